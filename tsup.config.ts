@@ -1,6 +1,6 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { defineConfig } from "tsup";
-import { trimFor } from "./scripts/library-trims.ts";
+import { isModule, PDFJS, patchPdfjs, trimFor } from "./scripts/library-trims.ts";
 
 const workers = readdirSync("plugins", { recursive: true, encoding: "utf8" }).flatMap((file) => {
   const [, plugin, name] = /^([\w-]+)[\\/]([\w-]+)\.worker\.ts$/.exec(file) ?? [];
@@ -43,6 +43,22 @@ export default defineConfig({
           const contents = trimFor(path);
           return contents === undefined ? undefined : { contents };
         });
+      },
+    },
+    {
+      name: "pdfjs-patches",
+      setup(build) {
+        let found = false;
+        build.onLoad({ filter: /unpdf/ }, ({ path }) => {
+          if (!isModule(path, PDFJS)) return undefined;
+          found = true;
+          return { contents: patchPdfjs(readFileSync(path, "utf8")) };
+        });
+        build.onEnd(() => ({
+          errors: found
+            ? []
+            : [{ text: `${PDFJS} is not in the bundle. Correct its path in scripts/library-trims.ts.` }],
+        }));
       },
     },
   ],
