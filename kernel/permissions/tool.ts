@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import { ApolliaError } from "../errors.ts";
 
 export const FAMILIES = [
   "read",
@@ -66,6 +67,20 @@ export interface Tool<Input = unknown> {
 /** Infers the input's type from its schema. */
 export function defineTool<Input>(tool: Tool<Input>): Tool {
   return tool;
+}
+
+/** Throws unless each is a family, or a tool of a family, that a run can be granted ahead. */
+export function checkGrants(grants: readonly string[], tools: { get(name: string): Tool | undefined }): void {
+  for (const grant of grants) {
+    const tool = tools.get(grant);
+    const family = tool?.family ?? (grant as Family);
+    if (!tool?.alwaysAsks && (!isSensitive(family) || CONSENTABLE.some((known) => known === family)))
+      continue;
+    throw new ApolliaError(
+      "invalid_input",
+      `"${grant}" cannot be granted ahead. Name one of the families ${CONSENTABLE.join(", ")}, or a tool in one.`,
+    );
+  }
 }
 
 /** Model APIs accept only these characters in a tool's name. */

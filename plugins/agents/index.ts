@@ -40,6 +40,7 @@ export const taskSchema = z.object({
   toolCalls: z.int(),
   title: z.string().describe("The start of the message."),
   conversation: z.string().nullable(),
+  batch: z.string().nullable().describe("The batch that it is an item of."),
   createdAt: z.string(),
   endedAt: z.string().nullable(),
 });
@@ -49,6 +50,7 @@ export interface TaskRequest {
   agent: string;
   message: string;
   conversation?: string;
+  batch?: string;
   /** Tools and families that this run may use without asking. */
   grants: string[];
   /** Can only lower the ceiling. */
@@ -85,6 +87,34 @@ export interface SourceKind {
 }
 
 export const sourceKindsPoint = defineExtensionPoint<SourceKind>("source kinds");
+
+/** What an outside event hands to the work that it starts. */
+export interface Occasion {
+  /** The person's own words. An agent needs them; a batch has its instruction. */
+  message?: string;
+  /** A file that has arrived. A batch takes it as its source. */
+  file?: string;
+  /** What a caller sent, which a stranger may have written. */
+  payload?: string;
+  grants: string[];
+}
+
+/** A sort of work that can be started by a full id, such as `agent:apollia`, whose first part is this name. */
+export interface WorkKind {
+  readonly name: string;
+  /** Throws if `start` could not take this id, this message or these grants. */
+  check(id: string, occasion: Occasion): void;
+  /** Gives the id of the run, once it is stored. */
+  start(id: string, occasion: Occasion): Promise<string>;
+  stateOf(run: string): { status: string; ended: boolean };
+}
+
+export const workKindsPoint = defineExtensionPoint<WorkKind>("work kinds");
+
+/** A task outside any conversation or batch, or a whole batch, has ended. `kind` names its `WorkKind`. */
+export const workEnded = defineEvent<{ kind: string; run: string; agent: string; status: string }>(
+  "work.ended",
+);
 
 export const agentsService = defineService<Agents>("agents");
 

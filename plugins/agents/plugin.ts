@@ -12,14 +12,15 @@ import {
   toolsPoint,
 } from "#kernel";
 import { modelsService } from "#plugins/models";
+import { agentWork } from "./agent-work.ts";
 import { CONVERSATIONS_MIGRATION, createConversations } from "./conversations.ts";
 import { folderOperations } from "./folder-operations.ts";
-import { agentsService, sourceKindsPoint } from "./index.ts";
+import { agentsService, sourceKindsPoint, workKindsPoint } from "./index.ts";
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
 import { sheetOperations } from "./sheet-operations.ts";
 import { createSheets, SHEETS_MIGRATION } from "./sheets.ts";
 import { taskOperations } from "./task-operations.ts";
-import { createTaskRecords, TASKS_MIGRATION } from "./task-records.ts";
+import { createTaskRecords, TASK_BATCH_MIGRATION, TASKS_MIGRATION } from "./task-records.ts";
 import { createTaskRunner } from "./tasks.ts";
 
 export const agentsPlugin = definePlugin({
@@ -37,10 +38,14 @@ export const agentsPlugin = definePlugin({
     operations: operationsPoint,
     models: modelsService,
     sourceKinds: sourceKindsPoint,
+    workKinds: workKindsPoint,
   },
   provides: { agents: agentsService },
-  points: [sourceKindsPoint],
-  migrations: [SHEETS_MIGRATION + TASKS_MIGRATION + MESSAGES_MIGRATION + CONVERSATIONS_MIGRATION],
+  points: [sourceKindsPoint, workKindsPoint],
+  migrations: [
+    SHEETS_MIGRATION + TASKS_MIGRATION + MESSAGES_MIGRATION + CONVERSATIONS_MIGRATION,
+    TASK_BATCH_MIGRATION,
+  ],
   setup(needs, lifecycle) {
     const sheets = createSheets(needs);
     const parts = {
@@ -58,6 +63,7 @@ export const agentsPlugin = definePlugin({
       ...folderOperations(sheets, needs.home),
       ...conversations.operations,
     );
+    needs.workKinds.add(agentWork(sheets, tasks, needs.tools));
     lifecycle.onReady(tasks.open);
     lifecycle.onDrain(tasks.close);
     lifecycle.keepAwake(tasks.isBusy);

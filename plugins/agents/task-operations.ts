@@ -4,13 +4,11 @@ import {
   ApolliaError,
   type Approvals,
   approvalAsked,
-  CONSENTABLE,
+  checkGrants,
   defineOperation,
   type Events,
   type Extensions,
-  type Family,
   fromCommand,
-  isSensitive,
   type Operation,
   type OperationCall,
   type Tool,
@@ -32,20 +30,6 @@ interface TaskOperationParts {
 const LONGEST_MESSAGE = 2_000_000;
 const taskId = z.string().describe("The task's id.");
 const seconds = z.number().positive().max(1_000_000).optional();
-
-function checkGrant(grant: string, tools: Extensions<Tool>): void {
-  const tool = tools.get(grant);
-  const family = tool?.family ?? (grant as Family);
-  if (
-    !tool?.alwaysAsks &&
-    (!isSensitive(family) || CONSENTABLE.some((consentable) => consentable === family))
-  )
-    return;
-  throw new ApolliaError(
-    "invalid_input",
-    `"${grant}" cannot be granted ahead. Name one of the families ${CONSENTABLE.join(", ")}, or a tool in one.`,
-  );
-}
 
 export function taskOperations({
   tasks,
@@ -126,7 +110,7 @@ export function taskOperations({
       output: taskSchema,
       command: { words: "run", arguments: ["agent", "message"], followsTask: true },
       async handler({ wait, grant, timeout, maxSteps, maxToolCalls, ...request }, call) {
-        for (const name of grant) checkGrant(name, tools);
+        checkGrants(grant, tools);
         const owner = request.conversation === undefined ? request.agent : agentOf(request.conversation);
         if (owner !== request.agent)
           throw new ApolliaError("invalid_input", `That conversation is with "${owner}". Name that agent.`);
@@ -152,6 +136,7 @@ export function taskOperations({
       input: z.strictObject({
         agent: z.string().optional().describe("Only this agent's."),
         status: z.enum(TASK_STATUSES).optional().describe("Only those in this state."),
+        batch: z.string().optional().describe("The items of this batch, which are otherwise left out."),
         before: z.string().optional().describe("Only those older than this task."),
         limit: z.int().min(1).max(100_000).default(100).describe("How many at most."),
       }),

@@ -11,6 +11,10 @@ export const TASKS_MIGRATION = `
   CREATE INDEX tasks_unfinished ON tasks (id) WHERE endedAt IS NULL;
   CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL;`;
 
+export const TASK_BATCH_MIGRATION = `
+  ALTER TABLE tasks ADD COLUMN batch TEXT;
+  CREATE INDEX tasks_by_batch ON tasks (batch, id);`;
+
 /** A task with what is needed to go on with it after a wait or a restart. */
 export interface TaskRecord extends Task, Allowance {
   terms: Pick<TaskRequest, "grants" | "requireTool" | "autonomy"> & { limit: Allowance };
@@ -21,6 +25,8 @@ export const threadOf = (task: Task): string => task.conversation ?? task.id;
 export interface TaskFilter {
   agent?: string;
   status?: Task["status"];
+  /** Without it, the items of batches are left out. */
+  batch?: string;
   before?: string;
   limit: number;
 }
@@ -52,7 +58,7 @@ const fromRow = (row: Row): TaskRecord => ({
 export function createTaskRecords({ database }: Store): TaskRecords {
   const insert = database.prepare(`
     INSERT INTO tasks VALUES (:id, :agent, :conversation, :title, :terms, :status, :output, :error,
-      :steps, :toolCalls, :seconds, :createdAt, :endedAt)`);
+      :steps, :toolCalls, :seconds, :createdAt, :endedAt, :batch)`);
   const update = database.prepare(`
     UPDATE tasks SET status = :status, output = :output, error = :error, steps = :steps,
       toolCalls = :toolCalls, seconds = :seconds, endedAt = :endedAt WHERE id = :id`);
@@ -60,7 +66,8 @@ export function createTaskRecords({ database }: Store): TaskRecords {
   const selectOne = database.prepare<[string], Row>("SELECT * FROM tasks WHERE id = ?");
   const selectUnfinished = database.prepare<[], Row>("SELECT * FROM tasks WHERE endedAt IS NULL ORDER BY id");
   const selectSome = database.prepare<Record<string, unknown>, Row>(`
-    SELECT * FROM tasks WHERE id < :before AND (:agent IS NULL OR agent = :agent) AND (:status IS NULL OR status = :status)
+    SELECT * FROM tasks WHERE batch IS :batch AND id < :before
+      AND (:agent IS NULL OR agent = :agent) AND (:status IS NULL OR status = :status)
     ORDER BY id DESC LIMIT :limit`);
 
   return {
@@ -72,8 +79,8 @@ export function createTaskRecords({ database }: Store): TaskRecords {
       if (row) return fromRow(row);
       throw new ApolliaError("not_found", `There is no task ${id}. See: apollia-os task list`);
     },
-    list: ({ agent = null, status = null, before = "~", limit }) =>
-      selectSome.all({ agent, status, before, limit }).map(fromRow),
+    list: ({ agent = null, status = null, batch = null, before = "~", limit }) =>
+      selectSome.all({ agent, status, batch, before, limit }).map(fromRow),
     unfinished: () => selectUnfinished.all().map(fromRow),
   };
 }

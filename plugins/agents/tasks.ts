@@ -12,7 +12,7 @@ import {
   toApolliaError,
 } from "#kernel";
 import type { Model, Models } from "#plugins/models";
-import { type TaskRequest, type Tasks, taskChanged, taskSchema } from "./index.ts";
+import { type TaskRequest, type Tasks, taskChanged, taskSchema, workEnded } from "./index.ts";
 import { createLanes } from "./lanes.ts";
 import { runLoop } from "./loop.ts";
 import { assembleRun, type RunParts } from "./run-assembly.ts";
@@ -169,6 +169,8 @@ export function createTaskRunner(
   function release(entry: Live): void {
     announce(entry.task);
     entry.markEnded(entry.task);
+    const { id, agent, status, conversation, batch } = entry.task;
+    if (!conversation && !batch) events.emit(workEnded, { kind: "agent", run: id, agent, status });
   }
 
   /** Waiters hear of the end once it is stored. If the disk refuses, they still get it, and it is written later. */
@@ -211,7 +213,14 @@ export function createTaskRunner(
     );
   }
 
-  async function start({ agent, message, conversation, limit, ...terms }: TaskRequest): Promise<TaskRecord> {
+  async function start({
+    agent,
+    message,
+    conversation,
+    batch,
+    limit,
+    ...terms
+  }: TaskRequest): Promise<TaskRecord> {
     modelFor(agent);
     if (conversation) assertIdle(conversation);
     if (live.size >= MOST_UNFINISHED) {
@@ -224,6 +233,7 @@ export function createTaskRunner(
       id: createId("task"),
       agent,
       conversation: conversation ?? null,
+      batch: batch ?? null,
       title: message.slice(0, 120).toWellFormed().replace(/\s+/g, " "),
       terms: { ...terms, limit: lowerCeiling(limit) },
       status: "queued",
@@ -236,7 +246,7 @@ export function createTaskRunner(
       await store.commit(() => {
         records.insert(task);
         messages.append(threadOf(task), task.id, { role: "user", content: message });
-        journal.append("task.created", { task: task.id, agent, conversation, ...task.terms }, message);
+        journal.append("task.created", { task: task.id, agent, conversation, batch, ...task.terms }, message);
       });
     } catch (error) {
       live.delete(task.id);

@@ -175,6 +175,8 @@ export function createDocuments(parts: DocumentParts): Documents & { close(): vo
       return reader ? !reader.textual : isBinaryExtension(path);
     },
     read: (path, selection, signal) => readSelected((part) => read(path, part, signal), selection),
+    formatOf,
+    work: threads.run,
     close() {
       for (const pool of [threads, processes, recognisers]) pool.close();
     },

@@ -131,6 +131,10 @@ export interface Documents {
   needsReader(path: string): boolean;
   /** Streams a document's blocks. Stopping early stops its reader. Failures have a `document_` code. */
   read(path: string, selection: Selection, signal: AbortSignal): AsyncGenerator<Block[]>;
+  /** As a lower-case extension: what the content says where it can, and else the name. */
+  formatOf(path: string, signal: AbortSignal): Promise<string>;
+  /** Runs a module whose default export is a `WorkerTask` in the readers' threads, under the same limits. */
+  work<Output>(module: string, input: unknown, signal: AbortSignal): AsyncGenerator<Output>;
 }
 
 export const documentsService = defineService<Documents>("documents");
