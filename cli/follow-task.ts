@@ -1,10 +1,10 @@
-import type { Approval } from "#kernel";
 import type { Task } from "#plugins/agents";
 import { EXIT } from "../kernel/error-catalogue.ts";
 import { ApolliaError, toApolliaError } from "../kernel/errors.ts";
 import { clip } from "../kernel/format.ts";
 import { callRuntime, type Target } from "./client.ts";
-import { harmless, outline } from "./render.ts";
+import { handleQuestions, tell } from "./questions.ts";
+import { harmless } from "./render.ts";
 import { exitCodeOf, type Session } from "./session.ts";
 import type { Input } from "./socket.ts";
 
@@ -19,9 +19,8 @@ export async function followTask(
   owned: boolean,
 ): Promise<Task> {
   const live = process.stdout.isTTY && !session.json;
-  const open = new Map<string, AbortController>();
+  const questions = handleQuestions(session, interrupt);
   const calls = new Map<string, string>();
-  let questions: Promise<void> = Promise.resolve();
   let taskId: string | undefined;
   let [midLine, streamed] = [false, false];
 
@@ -30,41 +29,15 @@ export async function followTask(
     midLine = false;
   }
 
-  function tell(route: string, body: Input): Promise<unknown> {
-    return callRuntime(session, { route, neverStarts: true }, body).catch((error) =>
-      session.notice(toApolliaError(error).message),
-    );
-  }
-
   function interrupt(): void {
     if (!owned || !taskId) process.exit(EXIT.canceled);
-    void tell("POST /tasks/{id}/cancel", { id: taskId });
-  }
-
-  async function ask(approval: Approval, { signal }: AbortController): Promise<void> {
-    if (signal.aborted) return;
-    const { id, agent, tool, target: subject, reason, answers } = approval;
-    const heading = `${agent} wants to call ${tool} on ${JSON.stringify(subject)}. ${reason}`;
-    if (!session.interactive) {
-      session.notice(`${heading}\nWaiting for: apollia-os approvals decide ${id} ${answers.join("|")}`);
-      return;
-    }
-    session.notice(`\n${heading}\n${outline(approval.arguments).replace(/^/gm, "  │ ")}`);
-    const answer = await (await import("./prompts.ts")).askApproval(approval, signal);
-    if (answer) await tell("POST /approvals/{id}", { id, answer });
-    else if (!signal.aborted) interrupt();
-    else if (typeof signal.reason === "string") session.notice(`Closed from elsewhere: ${signal.reason}.`);
+    void tell(session, "POST /tasks/{id}/cancel", { id: taskId });
   }
 
   // biome-ignore lint/suspicious/noExplicitAny: each event's name gives the type of its data
   function onEvent(name: string, data: any): void {
     taskId ??= data.task;
-    if (name === "approval.closed") open.get(data.id)?.abort(data.outcome);
-    if (name === "approval.asked" && !open.has(data.id)) {
-      const closed = new AbortController();
-      open.set(data.id, closed);
-      questions = questions.then(() => ask(data, closed));
-    }
+    questions.onEvent(name, data);
     if (live && name === "task.delta" && data.kind === "text") {
       process.stdout.write(harmless(data.text));
       [midLine, streamed] = [!data.text.endsWith("\n"), true];
@@ -93,8 +66,7 @@ export async function followTask(
     );
   } finally {
     process.off("SIGINT", interrupt);
-    for (const closed of open.values()) closed.abort();
-    await questions;
+    await questions.close();
     endLine();
   }
 

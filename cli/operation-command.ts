@@ -21,6 +21,11 @@ function toOption(field: FieldDescription): Option {
   if (field.source === "stdin")
     return new Option(`${flag}-stdin`, `Read from standard input: ${help(field)}`);
   if (field.type === "boolean") return new Option(flag, help(field));
+  if (field.source === "whole") {
+    return new Option(`${flag} <text>`, help(field))
+      .makeOptionMandatory(field.required)
+      .argParser((text: string, before: string[] = []) => [...before, text]);
+  }
   const placeholder = field.source ?? { array: "a,b", integer: "n", number: "n" }[field.type] ?? "text";
   const option = new Option(`${flag} <${placeholder}>`, help(field)).makeOptionMandatory(field.required);
   return field.type === "array"
@@ -68,9 +73,9 @@ async function gatherInput(
 
 /** Gives `command` the arguments, options and action of an operation. */
 export function bindOperation(session: Session, command: Command, description: CommandDescription): void {
-  const { fields, followsTask } = description;
+  const { fields, follows } = description;
   // A command waits for its task unless told otherwise, where the API does the opposite.
-  const detachable = followsTask === true && fields.some(({ name }) => name === "wait");
+  const detachable = follows !== undefined && fields.some(({ name }) => name === "wait");
   command.description(description.summary);
 
   for (const name of description.arguments ?? []) {
@@ -81,13 +86,16 @@ export function bindOperation(session: Session, command: Command, description: C
     const implied = field.source === "yes" || field.source === "cwd" || (detachable && field.name === "wait");
     if (!implied && !description.arguments?.includes(field.name)) command.addOption(toOption(field));
   }
-  if (detachable) command.option("--detach", "Print the task's id, and do not wait for it.");
+  if (detachable) command.option("--detach", "Print its id, and do not wait for it.");
 
   command.action(async () => {
     const input = await gatherInput(session, description, command);
-    if (!followsTask) return invoke(session, description, input);
+    if (!follows) return invoke(session, description, input);
     if (command.getOptionValue("detach")) return invoke(session, { ...description, say: "{id}" }, input);
-    const { followTask } = await import("./follow-task.ts");
-    await followTask(session, description, detachable ? { ...input, wait: true } : input, detachable);
+    const follow =
+      follows === "task"
+        ? (await import("./follow-task.ts")).followTask
+        : (await import("./follow-batch.ts")).followBatch;
+    await follow(session, description, detachable ? { ...input, wait: true } : input, detachable);
   });
 }

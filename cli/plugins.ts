@@ -2,6 +2,7 @@ import type { Plugin } from "#kernel";
 import { agentsPlugin } from "../plugins/agents/plugin.ts";
 import { apiPlugin } from "../plugins/api/plugin.ts";
 import { auditPlugin } from "../plugins/audit/plugin.ts";
+import { batchesPlugin } from "../plugins/batches/plugin.ts";
 import { documentsPlugin } from "../plugins/documents/plugin.ts";
 import { enginesPlugin } from "../plugins/engines/plugin.ts";
 import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
@@ -36,4 +37,5 @@ export const PLUGINS: readonly Plugin[] = [
   agentsPlugin,
   permissionsPlugin,
   sourcesPlugin,
+  batchesPlugin,
 ];

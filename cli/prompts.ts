@@ -26,11 +26,11 @@ const KEYS: Partial<Record<Answer, string[]>> = {
  * There is no default: an Enter typed ahead, while the model was still writing, must not answer anything.
  */
 export async function askApproval(
-  { agent, tool, family, target, answers }: Approval,
+  { agent, batch, tool, family, target, answers }: Approval,
   signal: AbortSignal,
 ): Promise<Answer | undefined> {
   const labels: Partial<Record<Answer, string>> = {
-    run: "for this run",
+    run: `${tool} for this ${batch ? "batch" : "run"}`,
     always: `always (${family} for ${agent})`,
   };
   const choices = answers.map((answer) => `${KEYS[answer]?.[0]} = ${labels[answer] ?? answer}`).join(", ");

@@ -13,7 +13,7 @@ interface ReplaceOptions {
 /** Writes beside `path`, syncs, then renames over it: a crash or a full disk leaves the old content whole. */
 export async function replaceFile(
   path: string,
-  content: string | Uint8Array | AsyncIterable<string>,
+  content: string | Uint8Array | AsyncIterable<string | Uint8Array>,
   options: ReplaceOptions = {},
 ): Promise<void> {
   const temporary = join(dirname(path), `.apollia-${randomBytes(6).toString("hex")}.tmp`);

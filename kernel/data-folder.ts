@@ -4,12 +4,16 @@ import { JOURNAL_MIGRATION } from "./journal/tables.ts";
 import { type Log, openLog } from "./log.ts";
 import { APPROVALS_MIGRATION } from "./permissions/approvals.ts";
 import { PERMISSIONS_MIGRATION } from "./permissions/permissions.ts";
+import { RUN_GRANTS_MIGRATION } from "./permissions/run-grants.ts";
 import type { Plugin } from "./plugins/plugin.ts";
 import { migrate, openDatabase } from "./storage/database.ts";
 import { acquireLock } from "./storage/lock.ts";
 import { createStore, type KernelStore } from "./storage/store.ts";
 
-const KERNEL_MIGRATIONS = [JOURNAL_MIGRATION + PERMISSIONS_MIGRATION + APPROVALS_MIGRATION];
+const KERNEL_MIGRATIONS = [
+  JOURNAL_MIGRATION + PERMISSIONS_MIGRATION + APPROVALS_MIGRATION,
+  RUN_GRANTS_MIGRATION,
+];
 
 /** Long enough for two starts at the same instant to settle which one stays. */
 const LOCK_PATIENCE_MS = 300;

@@ -66,6 +66,15 @@ export const ERRORS = {
   document_unsupported: runtime(415, "No reader of this build handles the file's format."),
   document_failed: runtime(500, "The document's reader hung or crashed."),
   source_not_found: usage(404, "No source has that name."),
+  table_invalid: usage(422, "The table is empty, or its headers are missing or repeated."),
+  batch_state: usage(409, "The batch is not in a state that allows this."),
+  too_many_failures: {
+    status: 422,
+    exit: EXIT.taskFailed,
+    meaning: "A batch reached its failure threshold.",
+  },
+  file_changed: runtime(409, "The file changed since it was read, so it was left alone."),
+  file_locked: runtime(423, "Another program has the file open."),
   internal: runtime(500, "A fault in Apollia. The runtime's log has the details."),
 } as const satisfies Record<string, ErrorKind>;
 

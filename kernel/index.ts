@@ -7,6 +7,7 @@ export { parseToml, readConfigFile, valueAt } from "./config/config-file.ts";
 export {
   ABSENT_SECTIONS,
   defineSection,
+  desktopSection,
   featuresSection,
   portSetting,
   type Section,
@@ -49,6 +50,7 @@ export { planStart } from "./plugins/order.ts";
 export * from "./plugins/plugin.ts";
 export * from "./plugins/references.ts";
 export { type BoundProcess, findProgram, spawnBound } from "./processes.ts";
+export { matchReserved, reservedFolders } from "./reserved.ts";
 export { createSecrets, type Secrets } from "./secrets/secrets.ts";
 export * from "./services.ts";
 export { connect, type Database, hasTable, readSnapshot } from "./storage/database.ts";

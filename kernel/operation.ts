@@ -8,6 +8,7 @@ export interface Progress {
   done: number;
   total: number;
   unit: "bytes" | "items";
+  detail?: string;
 }
 
 /** An operation's line to its caller. What it reports reaches callers that asked for an event stream. */
@@ -34,8 +35,8 @@ export interface CommandHints {
   /** For a list: the fields to tabulate, and what to print when it is empty. */
   columns?: string[];
   empty?: string;
-  /** The output is a task whose end decides the exit code. */
-  followsTask?: boolean;
+  /** The output is a task or a batch, whose questions are asked and whose end decides the exit code. */
+  follows?: "task" | "batch";
   /** The command never starts a runtime for this operation. */
   neverStarts?: boolean;
 }
@@ -82,9 +83,10 @@ export function defineOperation<Input, Output>(operation: Operation<Input, Outpu
 /**
  * How the command line fills a field that is not typed as it is.
  * `path`: resolved from the current folder. `stdin`: read from standard input after `--FIELD-stdin`.
+ * `whole`: a list whose items may hold commas, so each takes an option of its own.
  * `dash`: read from standard input when given as `-`. `cwd`: the current folder. `yes`: the global `--yes`, or the answer to a confirmation.
  */
-export type CommandSource = "path" | "stdin" | "dash" | "cwd" | "yes";
+export type CommandSource = "path" | "stdin" | "whole" | "dash" | "cwd" | "yes";
 
 export const fromCommand = (source: CommandSource): { "x-command": CommandSource } => ({
   "x-command": source,

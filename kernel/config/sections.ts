@@ -39,7 +39,12 @@ export const desktopSection = defineSection("desktop", {
     .boolean()
     .default(false)
     .describe("Lets an allow rule waive the question for a simple command."),
-  language: z.enum(["en", "fr"]).optional().describe("Language of the app. The command line is in English."),
+  language: z
+    .enum(["en", "fr"])
+    .optional()
+    .describe(
+      "Language of the app and of result files, by default the system's. The command line is in English.",
+    ),
 });
 
 export const KERNEL_SECTIONS: readonly Section[] = [featuresSection, pluginsSection, desktopSection];

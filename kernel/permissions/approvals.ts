@@ -5,6 +5,7 @@ import type { Journal } from "../journal/journal.ts";
 import type { Store } from "../storage/store.ts";
 import type { Answer } from "./decide.ts";
 import type { Permissions } from "./permissions.ts";
+import { runOf } from "./run-grants.ts";
 import type { Family } from "./tool.ts";
 
 export const APPROVALS_MIGRATION = `
@@ -20,6 +21,8 @@ export interface Approval {
   id: string;
   kind: "permission";
   task: string;
+  /** The batch that the task is an item of. */
+  batch?: string;
   agent: string;
   tool: string;
   family: Family;
@@ -47,7 +50,9 @@ export interface Settled {
 }
 
 export const approvalAsked = defineEvent<Approval>("approval.asked");
-export const approvalClosed = defineEvent<{ id: string; task: string; outcome: Outcome }>("approval.closed");
+export const approvalClosed = defineEvent<{ id: string; task: string; batch?: string; outcome: Outcome }>(
+  "approval.closed",
+);
 
 /** A row lives from the question until the gate uses its answer. The journal keeps the history. */
 export interface Approvals {
@@ -56,12 +61,12 @@ export interface Approvals {
   open(question: Question, patienceMs: number | undefined): Approval;
   announce(approval: Approval): void;
   answer(id: string, answer: Answer): Promise<Approval>;
-  /** Lets the calls go on that a standing consent now covers. */
+  /** Lets the calls go on that a standing consent or a grant now covers. */
   releaseCovered(): Promise<void>;
   settled(task: string, call: string): Settled | undefined;
   /** Inside a store change. Throws if the answer was used already. */
   consume(id: string): void;
-  /** Inside a store change: drops the questions of a task that has ended. */
+  /** Inside a store change: drops the questions and the grants of a task that has ended. */
   withdraw(task: string): void;
 }
 
@@ -109,10 +114,11 @@ export function createApprovals(
         setOutcome.run(outcome, approval.id);
         record("approval.closed", approval, outcome);
         if (outcome === "always") permissions.addConsent(approval.agent, approval.family);
+        if (outcome === "run") permissions.runGrants.add(runOf(approval), approval.tool);
         return approval;
       });
     const closed = await store.commit(closeChosen, { durable: true });
-    for (const { id, task } of closed) events.emit(approvalClosed, { id, task, outcome });
+    for (const { id, task, batch } of closed) events.emit(approvalClosed, { id, task, batch, outcome });
     return closed;
   }
 
@@ -141,9 +147,13 @@ export function createApprovals(
     throw new ApolliaError("invalid_input", `This question takes one of: ${approval.answers.join(", ")}.`);
   }
 
+  function isCovered(approval: Approval): boolean {
+    const { agent, tool, family, answers } = approval;
+    if (answers.includes("run") && permissions.runGrants.has(runOf(approval), tool)) return true;
+    return answers.includes("always") && permissions.consentsOf(agent).has(family);
+  }
+
   async function releaseCovered(): Promise<void> {
-    const isCovered = ({ agent, family, answers }: Approval): boolean =>
-      answers.includes("always") && permissions.consentsOf(agent).has(family);
     await close("covered", () => pending().filter(isCovered));
   }
 
@@ -163,11 +173,13 @@ export function createApprovals(
     },
     announce(approval) {
       watchExpiry();
-      events.emit(approvalAsked, approval);
+      // An answer to another question may have come between the gate's decision and this one's commit.
+      if (isCovered(approval)) releaseCovered().catch(() => events.emit(approvalAsked, approval));
+      else events.emit(approvalAsked, approval);
     },
     async answer(id, answer) {
       const [approval] = await close(answer, () => [answerable(id, answer)]);
-      if (answer === "always") await releaseCovered();
+      if (answer === "always" || answer === "run") await releaseCovered();
       return approval as Approval;
     },
     releaseCovered,
@@ -176,7 +188,10 @@ export function createApprovals(
       if (deleteOne.run(id).changes === 0)
         throw new ApolliaError("approval_closed", `${id} was used already.`);
     },
-    withdraw: (task) => void deleteOfTask.run(task),
+    withdraw(task) {
+      deleteOfTask.run(task);
+      permissions.runGrants.end(task);
+    },
     close: () => clearTimeout(timer),
   };
 }

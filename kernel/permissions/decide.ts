@@ -12,7 +12,9 @@ export interface Facts {
   /** The families that this agent has a standing consent for. */
   consents: ReadonlySet<Family>;
   /** The tools and families granted to this run. */
-  grants: ReadonlySet<string>;
+  grants: { has(toolOrFamily: string): boolean };
+  /** Its other items will make the same call, so one answer may serve them all. */
+  inBatch: boolean;
   developerMode: boolean;
 }
 
@@ -22,7 +24,7 @@ export type Decision =
   | { verdict: "ask"; reason: string; answers: Answer[] };
 
 /** The whole permission model, as a pure function. The order of its steps is the contract. */
-export function decide({ tool, subject, rules, consents, grants, developerMode }: Facts): Decision {
+export function decide({ tool, subject, rules, consents, grants, inBatch, developerMode }: Facts): Decision {
   const matching = rules.filter((rule) => matchesPrefix(rule, subject));
 
   const deny = matching.find((rule) => rule.effect === "deny");
@@ -51,6 +53,6 @@ export function decide({ tool, subject, rules, consents, grants, developerMode }
   return {
     verdict: "ask",
     reason: `The agent has no standing consent for ${tool.family}.`,
-    answers: ["once", "always", "refuse"],
+    answers: inBatch ? ["once", "run", "always", "refuse"] : ["once", "always", "refuse"],
   };
 }

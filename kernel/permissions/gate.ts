@@ -10,8 +10,17 @@ import { parseInput, parseJson } from "../validation.ts";
 import type { Approvals, Question, Settled } from "./approvals.ts";
 import { decide } from "./decide.ts";
 import type { Permissions } from "./permissions.ts";
-import { matchesPrefix } from "./rules.ts";
-import { type FolderGrant, isSensitive, type Subject, type Tool, type ToolScope } from "./tool.ts";
+import { hides } from "./rules.ts";
+import { runOf } from "./run-grants.ts";
+import {
+  changesSomething,
+  type Family,
+  type FolderGrant,
+  isSensitive,
+  type Subject,
+  type Tool,
+  type ToolScope,
+} from "./tool.ts";
 
 /** A call as a model wrote it: `arguments` is JSON text that nothing has checked. */
 export interface ToolCall {
@@ -23,6 +32,7 @@ export interface ToolCall {
 /** The run on whose behalf calls are made. */
 export interface Caller {
   readonly task: string;
+  readonly batch?: string;
   readonly agent: string;
   readonly grants: ReadonlySet<string>;
   readonly budget: Budget;
@@ -48,6 +58,10 @@ export interface Gate {
    * Throws only when the run must end: its budget is spent, it was stopped, or the journal cannot be written.
    */
   call(caller: Caller, call: ToolCall, resumed?: boolean): Promise<GateOutcome>;
+  /** Whether some call of this tool would ask, in a run of this agent that starts now with these grants. */
+  wouldAsk(agent: string, tool: Tool, grants: readonly string[]): boolean;
+  /** Whether the journal shows that this task began a call that changes something. */
+  hasActed(task: string): boolean;
 }
 
 interface GateParts {
@@ -94,19 +108,17 @@ function unknownTool(caller: Caller, name: string): Refusal {
 export function createGate({ store, journal, permissions, approvals, log, developerMode }: GateParts): Gate {
   /** Reads the rights as they are at this instant, and changes nothing. */
   function judge({ caller, call, tool, input, settled }: Attempt): Judgement {
-    const { agent, task, resultLimit } = caller;
+    const { agent, task, batch, resultLimit } = caller;
     if (settled?.outcome === "refuse") return refusal("answer", DECLINED);
     if (settled?.outcome === "expired") return refusal("silence", UNANSWERED);
     if (caller.tools().get(call.name) !== tool) return unknownTool(caller, call.name);
 
     const rules = permissions.rulesFor(agent, tool);
-    const isHidden = (value: string): boolean =>
-      rules.some((rule) => rule.effect === "deny" && matchesPrefix(rule, { kind: "path", value }));
     const scope = {
       agent,
       task,
       resultLimit,
-      isHidden,
+      isHidden: hides(rules),
       signal: caller.budget.signal,
       folders: caller.folders(),
       sources: caller.sources(),
@@ -119,7 +131,19 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     }
 
     const consents = permissions.consentsOf(agent);
-    const decision = decide({ tool, subject, rules, consents, grants: caller.grants, developerMode });
+    const grants = {
+      has: (name: string): boolean =>
+        caller.grants.has(name) || permissions.runGrants.has(runOf(caller), name),
+    };
+    const decision = decide({
+      tool,
+      subject,
+      rules,
+      consents,
+      grants,
+      inBatch: Boolean(batch),
+      developerMode,
+    });
     if (decision.verdict === "refuse") return refusal("rule", DENIED, decision.rule);
     if (decision.verdict === "allow")
       return { verdict: "allow", by: decision.by, rule: decision.rule, subject, scope };
@@ -141,7 +165,7 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     };
     return {
       verdict: "ask",
-      question: { kind: "permission", task, agent, ...shown, call: call.id, fingerprint },
+      question: { kind: "permission", task, batch, agent, ...shown, call: call.id, fingerprint },
     };
   }
 
@@ -235,7 +259,20 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     return result;
   }
 
-  return { call: pass };
+  function wouldAsk(agent: string, tool: Tool, grants: readonly string[]): boolean {
+    const rules = permissions.rulesFor(agent, tool).filter(({ prefix }) => prefix === null);
+    const held = { rules, consents: permissions.consentsOf(agent), grants: new Set(grants) };
+    const subject: Subject = { kind: "text", value: "" };
+    return decide({ tool, subject, ...held, inBatch: true, developerMode }).verdict === "ask";
+  }
+
+  const familiesStarted = store.database
+    .prepare<[string], Family>(
+      "SELECT body ->> 'family' FROM journal WHERE body ->> 'task' = ? AND body ->> 'kind' = 'tool.started'",
+    )
+    .pluck();
+
+  return { call: pass, wouldAsk, hasActed: (task) => familiesStarted.all(task).some(changesSomething) };
 }
 
 function readArguments(tool: Tool, text: string): unknown {

@@ -2,7 +2,8 @@ import { ApolliaError } from "../errors.ts";
 import { createId } from "../ids.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Store } from "../storage/store.ts";
-import { type Rule, resolvePrefixes } from "./rules.ts";
+import { hides, type Rule, resolvePrefixes } from "./rules.ts";
+import { createRunGrants, type RunGrants } from "./run-grants.ts";
 import type { Family, Tool } from "./tool.ts";
 
 export const PERMISSIONS_MIGRATION = `
@@ -29,11 +30,15 @@ export interface Permissions {
   revoke(id: string): void;
   /** Removes what names this agent, so that a later one with the same id inherits nothing. */
   forgetAgent(agent: string): void;
-  rulesFor(agent: string, tool: Tool): Rule[];
+  rulesFor(agent: string, tool: Pick<Tool, "name" | "alsoDeniedBy">): Rule[];
+  /** Tells the real paths that a deny rule, as the rules are now, keeps this agent from reading. */
+  hiddenFrom(agent: string): (path: string) => boolean;
+  readonly runGrants: RunGrants;
   consentsOf(agent: string): Set<Family>;
 }
 
-export function createPermissions({ database }: Store, journal: Journal): Permissions {
+export function createPermissions(store: Store, journal: Journal): Permissions {
+  const { database } = store;
   const allRules = database.prepare<[], Rule>("SELECT * FROM permission_rules ORDER BY id");
   const allConsents = database.prepare<[], Consent>("SELECT * FROM permission_consents ORDER BY id");
   const insertRule = database.prepare(
@@ -67,6 +72,15 @@ export function createPermissions({ database }: Store, journal: Journal): Permis
     record("permission.revoked", { id });
   }
 
+  const rulesFor: Permissions["rulesFor"] = (agent, tool) =>
+    resolvePrefixes(
+      state().rules.filter(
+        (rule) =>
+          (rule.agent === null || rule.agent === agent) &&
+          (rule.tool === tool.name || (rule.effect === "deny" && tool.alsoDeniedBy?.includes(rule.tool))),
+      ),
+    );
+
   return {
     rules: () => state().rules,
     consents: () => state().consents,
@@ -92,14 +106,9 @@ export function createPermissions({ database }: Store, journal: Journal): Permis
       const { rules, consents } = state();
       for (const held of [...rules, ...consents]) if (held.agent === agent) revoke(held.id);
     },
-    rulesFor: (agent, tool) =>
-      resolvePrefixes(
-        state().rules.filter(
-          (rule) =>
-            (rule.agent === null || rule.agent === agent) &&
-            (rule.tool === tool.name || (rule.effect === "deny" && tool.alsoDeniedBy?.includes(rule.tool))),
-        ),
-      ),
+    rulesFor,
+    hiddenFrom: (agent) => hides(rulesFor(agent, { name: "file_read" })),
+    runGrants: createRunGrants(store),
     consentsOf: (agent) =>
       new Set(state().consents.flatMap((consent) => (consent.agent === agent ? [consent.family] : []))),
   };

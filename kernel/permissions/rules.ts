@@ -30,6 +30,12 @@ export function matchesPrefix({ effect, prefix }: Rule, subject: Subject): boole
   }
 }
 
+/** Tells the real paths that these rules deny. */
+export function hides(rules: readonly Rule[]): (path: string) => boolean {
+  return (value) =>
+    rules.some((rule) => rule.effect === "deny" && matchesPrefix(rule, { kind: "path", value }));
+}
+
 const words = (command: string): string => command.trim().replace(/\s+/g, " ");
 
 /** An allow rule names one origin. A deny rule covers the host's other schemes, ports and subdomains too. */

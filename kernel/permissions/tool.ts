@@ -17,6 +17,9 @@ export const CONSENTABLE = ["read_personal", "write_or_delete", "send_external"]
 
 export const isSensitive = (family: Family): boolean => family !== "read" && family !== "exempt";
 
+export const changesSomething = (family: Family): boolean =>
+  isSensitive(family) && family !== "read_personal";
+
 /** A call's first argument in the form that rules are matched against. */
 export type Subject = ({ kind: "path" | "url" | "text" } | { kind: "command"; simple: boolean }) & {
   value: string;
@@ -54,6 +57,8 @@ export interface Tool<Input = unknown> {
   readonly subjectKind: Subject["kind"];
   /** Given to an agent created without a list of tools. */
   readonly standard?: boolean;
+  /** It can only refuse for an agent that has no folder. */
+  readonly needsFolder?: boolean;
   /** No rule, consent or grant replaces the person's answer. */
   readonly alwaysAsks?: boolean;
   /** Tools whose deny rules bind this one too, because it would reach the same data. */

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { createContextWindow, estimateTokens } from "./context-window.ts";
+import { createContextWindow } from "./context-window.ts";
+import { estimateTokens } from "./token-estimate.ts";
 
 const text = fc.nat(1500).map((length) => "word 1, ".repeat(length >> 3));
 const turn = fc.record({

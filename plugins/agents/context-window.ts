@@ -1,6 +1,7 @@
 import { clip, type ToolCall } from "#kernel";
 import type { Message } from "#plugins/models";
 import type { StoredMessage } from "./messages.ts";
+import { estimateTokens } from "./token-estimate.ts";
 
 /** The part of a thread that the model sees. Shrinking it never needs a model. */
 export interface ContextWindow {
@@ -31,17 +32,6 @@ const PER_MESSAGE = 8;
 
 /** Shrinking well under the limit keeps the prompt's start stable, and so cached, for many steps. */
 const SHRINK_TO = 0.7;
-
-/** Errs high. Tokenizers give about four letters a token, but one for each digit or sign. */
-export function estimateTokens(text: string): number {
-  let quarters = 0;
-  for (let index = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if ((code >= 97 && code <= 122) || code === 32) quarters += 1;
-    else quarters += (code >= 65 && code <= 90) || (code >= 0xc0 && code < 0x800) ? 2 : 4;
-  }
-  return Math.ceil(quarters / 4);
-}
 
 const callsOf = (message: Message): readonly ToolCall[] =>
   message.role === "assistant" ? message.calls : [];
@@ -148,9 +138,14 @@ export function createContextWindow(): ContextWindow {
       for (const { lead, results, notice } of rounds) {
         messages.push(lead);
         for (const result of results) if (result) messages.push(result);
+        if (!notice) continue;
         // A notice rides on the last result: templates refuse a late system message, and some a user turn here.
-        const carrier = notice && messages.pop();
-        if (carrier) messages.push({ ...carrier, content: carrier.content + notice });
+        const carrier = results.length > 0 && messages.pop();
+        messages.push(
+          carrier
+            ? { ...carrier, content: carrier.content + notice }
+            : { role: "user", content: notice.trim() },
+        );
       }
       return messages;
     },

@@ -1,6 +1,15 @@
 import * as z from "zod";
-import { type Allowance, type ApolliaError, defineEvent, defineExtensionPoint, defineService } from "#kernel";
-import { samplingSchema } from "#plugins/models";
+import {
+  type Allowance,
+  type ApolliaError,
+  defineEvent,
+  defineExtensionPoint,
+  defineService,
+  type Tool,
+} from "#kernel";
+import { type Model, samplingSchema } from "#plugins/models";
+
+export { estimateTokens } from "./token-estimate.ts";
 
 export const AUTONOMY_TIERS = ["assisted", "supervised", "bounded_autonomous", "long_autonomous"] as const;
 
@@ -30,6 +39,12 @@ export type Sheet = z.output<typeof sheetSchema>;
 
 export const TASK_STATUSES = ["queued", "running", "waiting", "completed", "failed", "canceled"] as const;
 
+export const usageSchema = z
+  .object({ promptTokens: z.int(), cachedTokens: z.int(), completionTokens: z.int() })
+  .describe(
+    "As the model's server counts. Cached tokens are the prompt tokens that it did not evaluate again.",
+  );
+
 export const taskSchema = z.object({
   id: z.string(),
   agent: z.string(),
@@ -38,6 +53,7 @@ export const taskSchema = z.object({
   error: z.object({ code: z.string(), message: z.string() }).nullable(),
   steps: z.int(),
   toolCalls: z.int(),
+  usage: usageSchema,
   title: z.string().describe("The start of the message."),
   conversation: z.string().nullable(),
   batch: z.string().nullable().describe("The batch that it is an item of."),
@@ -51,6 +67,8 @@ export interface TaskRequest {
   message: string;
   conversation?: string;
   batch?: string;
+  /** The name of the `Briefing` that tells what its batch asks. */
+  briefing?: string;
   /** Tools and families that this run may use without asking. */
   grants: string[];
   /** Can only lower the ceiling. */
@@ -61,9 +79,11 @@ export interface TaskRequest {
 }
 
 export interface Tasks {
-  /** Resolves once the task is stored. */
-  start(request: TaskRequest): Promise<Task>;
+  /** Resolves once the task is stored. `alongside` is a store change that commits with it. */
+  start(request: TaskRequest, alongside?: (task: string) => void): Promise<Task>;
   get(id: string): Task;
+  /** The message that a task outside any conversation was given. */
+  messageOf(id: string): string;
   /** Resolves with the task once it has ended. */
   ended(id: string): Promise<Task>;
   /** Ends a task that has not ended, with `reason` as its error. */
@@ -73,6 +93,10 @@ export interface Tasks {
 export interface Agents {
   /** Throws `agent_not_found`. */
   sheet(id: string): Sheet;
+  /** The tools that a briefed run of this agent is offered. */
+  usableTools(id: string): Tool[];
+  /** Throws if the agent is disabled or its model is missing. */
+  modelOf(id: string): Model;
   readonly tasks: Tasks;
   /** Unticks a source on every sheet, so that a later one of the same name is not granted by accident. */
   forgetSource(name: string): Promise<void>;
@@ -86,6 +110,20 @@ export interface SourceKind {
   list(): string[];
 }
 
+/** What many runs have in common. It goes before each one's message, where the engine's cache keeps it. */
+export interface Brief {
+  instruction: string;
+  /** The task's output is then JSON that fits it. */
+  schema?: z.ZodType;
+  withoutTools: boolean;
+}
+
+export interface Briefing {
+  readonly name: string;
+  briefOf(batch: string): Brief;
+}
+
+export const briefingsPoint = defineExtensionPoint<Briefing>("briefings");
 export const sourceKindsPoint = defineExtensionPoint<SourceKind>("source kinds");
 
 /** What an outside event hands to the work that it starts. */

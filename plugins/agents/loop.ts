@@ -13,6 +13,7 @@ export interface Run {
   /** The tokens that history may take. */
   room: number;
   repetition: RepetitionWatch;
+  corrected?: boolean;
   /** Stores a message and shows it to `window` and `repetition`. */
   record(message: StoredMessage, reply?: ModelReply): void;
   onDelta: DeltaListener;
@@ -35,8 +36,19 @@ export async function runLoop(run: Run): Promise<{ output: string } | { question
       { role: "assistant", content: reply.text, reasoning: reply.reasoning || undefined, calls: reply.calls },
       reply,
     );
-    if (reply.calls.length === 0) return { output: reply.text };
+    if (reply.misfit) askAgain(run, reply.misfit);
+    else if (reply.calls.length === 0)
+      return { output: run.request.schema ? JSON.stringify(reply.value) : reply.text };
   }
+}
+
+/** An answer that does not fit its schema gets one more try, without tools, so that the engine can enforce it. */
+function askAgain(run: Run, misfit: string): void {
+  if (run.corrected)
+    throw new ApolliaError("model_reply_invalid", `The model's answer does not fit its schema. ${misfit}`);
+  run.corrected = true;
+  run.request = { ...run.request, tools: [] };
+  run.record({ role: "notice", content: `That answer does not fit. ${misfit} Give it again, as JSON only.` });
 }
 
 async function askModel(run: Run): Promise<ModelReply> {

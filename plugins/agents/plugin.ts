@@ -15,8 +15,9 @@ import { modelsService } from "#plugins/models";
 import { agentWork } from "./agent-work.ts";
 import { CONVERSATIONS_MIGRATION, createConversations } from "./conversations.ts";
 import { folderOperations } from "./folder-operations.ts";
-import { agentsService, sourceKindsPoint, workKindsPoint } from "./index.ts";
+import { agentsService, briefingsPoint, sourceKindsPoint, workKindsPoint } from "./index.ts";
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
+import { usableTools } from "./run-assembly.ts";
 import { sheetOperations } from "./sheet-operations.ts";
 import { createSheets, SHEETS_MIGRATION } from "./sheets.ts";
 import { taskOperations } from "./task-operations.ts";
@@ -39,9 +40,10 @@ export const agentsPlugin = definePlugin({
     models: modelsService,
     sourceKinds: sourceKindsPoint,
     workKinds: workKindsPoint,
+    briefings: briefingsPoint,
   },
   provides: { agents: agentsService },
-  points: [sourceKindsPoint, workKindsPoint],
+  points: [sourceKindsPoint, workKindsPoint, briefingsPoint],
   migrations: [
     SHEETS_MIGRATION + TASKS_MIGRATION + MESSAGES_MIGRATION + CONVERSATIONS_MIGRATION,
     TASK_BATCH_MIGRATION,
@@ -67,6 +69,14 @@ export const agentsPlugin = definePlugin({
     lifecycle.onReady(tasks.open);
     lifecycle.onDrain(tasks.close);
     lifecycle.keepAwake(tasks.isBusy);
-    return { agents: { sheet: sheets.get, forgetSource: sheets.forgetSource, tasks } };
+    return {
+      agents: {
+        sheet: sheets.get,
+        usableTools: (id) => usableTools(parts, sheets.get(id)),
+        modelOf: tasks.modelOf,
+        forgetSource: sheets.forgetSource,
+        tasks,
+      },
+    };
   },
 });

@@ -1,4 +1,5 @@
 import {
+  ApolliaError,
   type Budget,
   type Caller,
   clip,
@@ -12,13 +13,23 @@ import {
   wireName,
 } from "#kernel";
 import { type Model, type ModelReply, replyTokens, samplingSchema } from "#plugins/models";
-import { createContextWindow, estimateTokens } from "./context-window.ts";
-import { type Sheet, type SourceKind, taskCalled, taskDelta, taskResult } from "./index.ts";
+import { createContextWindow } from "./context-window.ts";
+import {
+  type Brief,
+  type Briefing,
+  type Sheet,
+  type SourceKind,
+  taskCalled,
+  taskDelta,
+  taskResult,
+  usageSchema,
+} from "./index.ts";
 import type { Run } from "./loop.ts";
 import type { Messages, StoredMessage } from "./messages.ts";
 import { watchRepetition } from "./repetition.ts";
 import type { Sheets } from "./sheets.ts";
 import { type TaskRecord, threadOf } from "./task-records.ts";
+import { estimateTokens } from "./token-estimate.ts";
 
 export interface RunParts {
   store: Store;
@@ -27,11 +38,13 @@ export interface RunParts {
   gate: Gate;
   tools: Extensions<Tool>;
   sourceKinds: Extensions<SourceKind>;
+  briefings: Extensions<Briefing>;
   sheets: Sheets;
   messages: Messages;
 }
 
 const samplingOfSheet = samplingSchema.strip();
+const USAGE_NAMES = usageSchema.keyof().options;
 const LONGEST_RESULT = 100_000;
 
 /** The same bytes at every step and for every task of an agent, so that the engine's prompt cache holds. */
@@ -47,22 +60,46 @@ function grants({ access, sources }: Sheet, { name }: Tool, sourceKinds: Extensi
   return kind ? kind.list().some((source) => sources.includes(source)) : access.includes(name);
 }
 
+/** A tool that could only refuse is left out: with none left, a run is one call under its schema. */
+export function usableTools({ tools, sourceKinds }: RunParts, sheet: Sheet): Tool[] {
+  const hasFolder = sheet.folders.length > 0;
+  return tools.list().filter((tool) => grants(sheet, tool, sourceKinds) && (hasFolder || !tool.needsFolder));
+}
+
+function briefOf({ briefings }: RunParts, { batch, terms }: TaskRecord): Brief | undefined {
+  if (!terms.briefing || !batch) return undefined;
+  const briefing = briefings.get(terms.briefing);
+  if (briefing) return briefing.briefOf(batch);
+  throw new ApolliaError(
+    "interrupted",
+    "The plugin that started this task is not ready. See: apollia-os status",
+  );
+}
+
+function offeredTools(parts: RunParts, sheet: Sheet, brief: Brief | undefined): Tool[] {
+  if (brief) return brief.withoutTools ? [] : usableTools(parts, sheet);
+  return parts.tools.list().filter((tool) => grants(sheet, tool, parts.sourceKinds));
+}
+
 /** Gathers what the loop needs from the sheet as it is now and from the stored history. */
 export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, budget: Budget): Run {
   const { store, journal, events, gate, sheets, messages, sourceKinds } = parts;
   const { id, agent } = task;
   const sheet = sheets.get(agent);
-  const granted = parts.tools.list().filter((tool) => grants(sheet, tool, sourceKinds));
-  const tools = new Map(granted.map((tool) => [wireName(tool.name), tool]));
+  const brief = briefOf(parts, task);
+  const tools = new Map(offeredTools(parts, sheet, brief).map((tool) => [wireName(tool.name), tool]));
   const specs = [...tools].map(([name, { description, input }]) => ({
     name,
     description,
     parameters: toJsonSchema(input),
   }));
-  const system = systemPrompt(sheet);
-  const sampling = samplingOfSheet.parse(sheet);
+  const opening = brief && tools.size === 0 ? sheet.mission : systemPrompt(sheet);
+  const system = brief ? `${opening}\n\n${brief.instruction}` : opening;
+  // Like items should get like answers.
+  const sampling = { ...(brief && { temperature: 0 }), ...samplingOfSheet.parse(sheet) };
+  const schema = brief?.schema;
   // Schemas are mostly signs, which merge into tokens far better than the estimate assumes for text.
-  const fixed = estimateTokens(system) + JSON.stringify(specs).length / 3;
+  const fixed = estimateTokens(system) + JSON.stringify([specs, schema && toJsonSchema(schema)]).length / 3;
   const room = Math.floor(model.contextTokens - replyTokens(model, sampling) - fixed);
 
   const window = createContextWindow();
@@ -78,6 +115,8 @@ export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, bud
     window.add(message);
     repetition.observe(message);
     const { steps: step } = budget.spent();
+    // Every copy of the task's record shares this one object.
+    for (const name of USAGE_NAMES) task.usage[name] += reply?.usage?.[name] ?? 0;
     store.defer(() => {
       messages.append(threadOf(task), id, message);
       if (!reply) return;
@@ -100,6 +139,7 @@ export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, bud
   let callable = { sheet, tools };
   const caller: Caller = {
     task: id,
+    batch: task.batch ?? undefined,
     agent,
     budget,
     grants: new Set(task.terms.grants),
@@ -124,7 +164,7 @@ export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, bud
   };
   return {
     caller,
-    request: { system, tools: specs, sampling, requireTool: task.terms.requireTool },
+    request: { system, tools: specs, sampling, schema, requireTool: task.terms.requireTool },
     onDelta: (kind, text) => events.emit(taskDelta, { task: id, kind, text }),
     ...{ gate, model, window, room, repetition, record },
   };

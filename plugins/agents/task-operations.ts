@@ -108,7 +108,7 @@ export function taskOperations({
           .describe("Make the first step a tool call, which helps small models."),
       }),
       output: taskSchema,
-      command: { words: "run", arguments: ["agent", "message"], followsTask: true },
+      command: { words: "run", arguments: ["agent", "message"], follows: "task" },
       async handler({ wait, grant, timeout, maxSteps, maxToolCalls, ...request }, call) {
         checkGrants(grant, tools);
         const owner = request.conversation === undefined ? request.agent : agentOf(request.conversation);
@@ -162,7 +162,7 @@ export function taskOperations({
         timeout: seconds.describe("Seconds before giving up. The task goes on."),
       }),
       output: taskSchema,
-      command: { arguments: ["id"], followsTask: true },
+      command: { arguments: ["id"], follows: "task" },
       handler: ({ id, timeout }, call) =>
         follow(id, call, timeout, async () => {
           throw new ApolliaError(

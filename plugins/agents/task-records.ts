@@ -13,11 +13,12 @@ export const TASKS_MIGRATION = `
 
 export const TASK_BATCH_MIGRATION = `
   ALTER TABLE tasks ADD COLUMN batch TEXT;
+  ALTER TABLE tasks ADD COLUMN usage TEXT NOT NULL DEFAULT '{"promptTokens":0,"cachedTokens":0,"completionTokens":0}';
   CREATE INDEX tasks_by_batch ON tasks (batch, id);`;
 
 /** A task with what is needed to go on with it after a wait or a restart. */
 export interface TaskRecord extends Task, Allowance {
-  terms: Pick<TaskRequest, "grants" | "requireTool" | "autonomy"> & { limit: Allowance };
+  terms: Pick<TaskRequest, "grants" | "requireTool" | "autonomy" | "briefing"> & { limit: Allowance };
 }
 
 export const threadOf = (task: Task): string => task.conversation ?? task.id;
@@ -42,26 +43,32 @@ export interface TaskRecords {
   unfinished(): TaskRecord[];
 }
 
-type Row = Omit<TaskRecord, "terms" | "error"> & { terms: string; error: string | null };
+type Row = Omit<TaskRecord, "terms" | "usage" | "error"> & {
+  terms: string;
+  usage: string;
+  error: string | null;
+};
 
 const toRow = (task: TaskRecord): Row => ({
   ...task,
   terms: JSON.stringify(task.terms),
+  usage: JSON.stringify(task.usage),
   error: task.error && JSON.stringify(task.error),
 });
 const fromRow = (row: Row): TaskRecord => ({
   ...row,
   terms: JSON.parse(row.terms),
+  usage: JSON.parse(row.usage),
   error: row.error === null ? null : JSON.parse(row.error),
 });
 
 export function createTaskRecords({ database }: Store): TaskRecords {
   const insert = database.prepare(`
     INSERT INTO tasks VALUES (:id, :agent, :conversation, :title, :terms, :status, :output, :error,
-      :steps, :toolCalls, :seconds, :createdAt, :endedAt, :batch)`);
+      :steps, :toolCalls, :seconds, :createdAt, :endedAt, :batch, :usage)`);
   const update = database.prepare(`
     UPDATE tasks SET status = :status, output = :output, error = :error, steps = :steps,
-      toolCalls = :toolCalls, seconds = :seconds, endedAt = :endedAt WHERE id = :id`);
+      toolCalls = :toolCalls, seconds = :seconds, endedAt = :endedAt, usage = :usage WHERE id = :id`);
   const erase = database.prepare("DELETE FROM tasks WHERE conversation = ?");
   const selectOne = database.prepare<[string], Row>("SELECT * FROM tasks WHERE id = ?");
   const selectUnfinished = database.prepare<[], Row>("SELECT * FROM tasks WHERE endedAt IS NULL ORDER BY id");

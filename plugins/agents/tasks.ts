@@ -29,6 +29,7 @@ export interface TaskRunner extends Tasks {
   close(): Promise<void>;
   stopAgent(agent: string, reason: ApolliaError): Promise<void>;
   isBusy(): boolean;
+  modelOf(agent: string): Model;
   assertIdle(conversation: string): void;
 }
 
@@ -213,14 +214,8 @@ export function createTaskRunner(
     );
   }
 
-  async function start({
-    agent,
-    message,
-    conversation,
-    batch,
-    limit,
-    ...terms
-  }: TaskRequest): Promise<TaskRecord> {
+  async function start(request: TaskRequest, alongside?: (task: string) => void): Promise<TaskRecord> {
+    const { agent, message, conversation, batch, limit, ...terms } = request;
     modelFor(agent);
     if (conversation) assertIdle(conversation);
     if (live.size >= MOST_UNFINISHED) {
@@ -238,6 +233,7 @@ export function createTaskRunner(
       terms: { ...terms, limit: lowerCeiling(limit) },
       status: "queued",
       ...{ output: null, error: null, steps: 0, toolCalls: 0, seconds: 0 },
+      usage: { promptTokens: 0, cachedTokens: 0, completionTokens: 0 },
       createdAt: new Date().toISOString(),
       endedAt: null,
     };
@@ -247,6 +243,7 @@ export function createTaskRunner(
         records.insert(task);
         messages.append(threadOf(task), task.id, { role: "user", content: message });
         journal.append("task.created", { task: task.id, agent, conversation, batch, ...task.terms }, message);
+        alongside?.(task.id);
       });
     } catch (error) {
       live.delete(task.id);
@@ -282,6 +279,11 @@ export function createTaskRunner(
   return {
     start,
     get,
+    messageOf(id) {
+      const [first] = messages.read(id);
+      return first?.message.content ?? "";
+    },
+    modelOf: modelFor,
     ended,
     assertIdle,
     stop,

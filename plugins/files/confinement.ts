@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { dirname, relative, resolve, sep } from "node:path";
+import { relative, resolve, sep } from "node:path";
 import {
   ApolliaError,
   expandTilde,
   type Home,
   isWithin,
-  mayBeWithin,
+  matchReserved,
   resolveRealPath,
   type ToolScope,
 } from "#kernel";
@@ -23,10 +23,7 @@ export interface Confinement {
 const refusal = (message: string): ApolliaError => new ApolliaError("tool_refused", message);
 
 export function createConfinement(home: Home): Confinement {
-  const reserved = [...new Set([home.root, dirname(home.socket)])].map((folder) =>
-    process.platform === "win32" && folder !== home.root ? folder : resolveRealPath(folder),
-  );
-  const isReserved = (path: string): boolean => reserved.some((folder) => mayBeWithin(folder, path));
+  const isReserved = matchReserved(home);
 
   function roots({ folders, agent }: ToolScope): string[] {
     if (folders.length > 0) return folders.map(({ path }) => path);

@@ -11,6 +11,7 @@ export const filesPlugin = definePlugin({
   setup({ home, tools, documents }) {
     const confinement = createConfinement(home);
     const searches = [listTool, globTool, grepTool].map((create) => create(confinement));
-    tools.add(readTool(confinement, documents), ...searches, ...writeTools(confinement));
+    const all = [readTool(confinement, documents), ...searches, ...writeTools(confinement)];
+    tools.add(...all.map((tool) => ({ ...tool, needsFolder: true })));
   },
 });

@@ -362,9 +362,7 @@ describe("requests", () => {
     expect(reply.value).toEqual({ count: 3 });
     expect(requests[0].response_format.json_schema.schema.properties).toEqual({ count: { type: "integer" } });
     expect(requests[0].messages[0].content).toContain('"count"');
-    expect((await ask([says('{"count": 6}')], { schema })).reply).toMatchObject({
-      code: "model_reply_invalid",
-    });
+    expect((await ask([says('{"count": 6}')], { schema })).reply.misfit).toMatch(/^count: /);
   });
 
   it("neutralises control tokens, and leaves ordinary markup", async () => {

@@ -95,12 +95,11 @@ async function post(
 }
 
 function withValue(reply: ModelReply, schema: z.ZodType): ModelReply {
+  const value = parseJson(reply.text.trim().replace(/^```\w*|```$/g, ""));
+  if (value === undefined) return { ...reply, misfit: "It is not JSON." };
   try {
-    return { ...reply, value: parseInput(schema, parseJson(reply.text.replace(/^```\w*|```$/g, ""))) };
+    return { ...reply, value: parseInput(schema, value) };
   } catch (error) {
-    throw new ApolliaError(
-      "model_reply_invalid",
-      `The model's answer does not fit its schema: ${messageOf(error)}`,
-    );
+    return { ...reply, misfit: messageOf(error) };
   }
 }

@@ -40,7 +40,7 @@ export interface ModelRequest {
   /** Pass the same array at each step: it is serialised once. */
   tools: readonly ToolSpec[];
   requireTool?: boolean;
-  /** Constrains the answer, which is then validated and given as `value`. */
+  /** The form of the answer, which is validated. It is also enforced, unless there are tools, which that would shut out. */
   schema?: z.ZodType;
   sampling: Sampling;
 }
@@ -57,7 +57,9 @@ export interface ModelReply {
   reasoning: string;
   calls: ToolCall[];
   usage?: Usage;
+  /** With a schema and no call, one of these two: the answer, or why it does not fit. */
   value?: unknown;
+  misfit?: string;
 }
 
 /** A `notice` is not the model's: it tells why its reply is late. */

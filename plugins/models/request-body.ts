@@ -68,7 +68,8 @@ export function buildRequestBody(request: ModelRequest, model: string, sampling:
     repeat_penalty: plain.repetition_penalty,
     chat_template_kwargs: thinking === undefined ? undefined : { enable_thinking: thinking },
     tool_choice: hasTools && request.requireTool ? "required" : undefined,
-    response_format: schema ? { type: "json_schema", json_schema: { name: "answer", schema } } : undefined,
+    response_format:
+      schema && !hasTools ? { type: "json_schema", json_schema: { name: "answer", schema } } : undefined,
   });
 
   let messages = JSON.stringify({ role: "system", content: neutralise(request.system) + format });

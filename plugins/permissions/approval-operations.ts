@@ -5,6 +5,7 @@ const approvalSchema = z.object({
   id: z.string(),
   kind: z.literal("permission"),
   task: z.string(),
+  batch: z.string().optional().describe("The batch that the task is an item of."),
   agent: z.string(),
   tool: z.string(),
   family: z.enum(FAMILIES),
@@ -27,7 +28,8 @@ export const approvalOperations = (approvals: Approvals): Operation[] => [
   }),
   defineOperation({
     name: "approvals.decide",
-    summary: "Answer a question. `always` gives the agent a standing consent for the tool's family.",
+    summary:
+      "Answer a question. `run` grants the tool to this run or batch, and `always` its family to the agent.",
     route: "POST /approvals/{id}",
     input: z.strictObject({
       id: z.string().describe("The question's id."),

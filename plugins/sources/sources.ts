@@ -6,7 +6,7 @@ import {
   type Home,
   type Journal,
   type Log,
-  mayBeWithin,
+  matchReserved,
   resolveRealPath,
   type Store,
   takeTurns,
@@ -56,8 +56,7 @@ export function createSources({
   const stored = store.database.prepare<[], SourceRecord>("SELECT name, path, kind FROM sources").all();
   const records = new Map(stored.map((record) => [record.name, record]));
   const opened = new Map<string, Source>();
-  const dataFolder = resolveRealPath(home.root);
-  const isReserved = (path: string): boolean => mayBeWithin(dataFolder, path);
+  const isReserved = matchReserved(home);
   const parts = { log, documents, isReserved, inSlot: shareSlots(documents.concurrency) };
   const inTurn = takeTurns();
   let closed = false;

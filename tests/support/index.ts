@@ -1,3 +1,4 @@
+export * from "./batches.ts";
 export * from "./boot.ts";
 export * from "./certificate.ts";
 export * from "./command-line.ts";

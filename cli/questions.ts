@@ -1,0 +1,71 @@
+import type { Approval } from "#kernel";
+import { toApolliaError } from "../kernel/errors.ts";
+import { callRuntime } from "./client.ts";
+import { outline } from "./render.ts";
+import type { Session } from "./session.ts";
+import type { EventListener, Input } from "./socket.ts";
+
+/** A batch can ask the same thing a thousand times. */
+const MOST_NAMED = 5;
+
+/** Calls the runtime from beside a command that is under way, which a failure must not end. */
+export function tell(session: Session, route: string, body: Input): Promise<unknown> {
+  return callRuntime(session, { route, neverStarts: true }, body).catch((error) =>
+    session.notice(toApolliaError(error).message),
+  );
+}
+
+/** On a terminal it asks each question in turn. Otherwise it names it on stderr. */
+export function handleQuestions(
+  session: Session,
+  onInterrupt: () => void,
+): { onEvent: EventListener; isAsking(): boolean; close(): Promise<void> } {
+  const open = new Map<string, AbortController>();
+  let queue: Promise<void> = Promise.resolve();
+  let asking = false;
+
+  async function ask(approval: Approval, { signal }: AbortController, rank: number): Promise<void> {
+    if (signal.aborted) return;
+    const { id, agent, tool, target, reason, answers } = approval;
+    const heading = `${agent} wants to call ${tool} on ${JSON.stringify(target)}. ${reason}`;
+    if (!session.interactive) {
+      if (rank <= MOST_NAMED)
+        session.notice(`${heading}\nWaiting for: apollia-os approvals decide ${id} ${answers.join("|")}`);
+      else if (rank === MOST_NAMED + 1)
+        session.notice("More calls are waiting. See: apollia-os approvals pending");
+      return;
+    }
+    asking = true;
+    session.notice(`\n${heading}\n${outline(approval.arguments).replace(/^/gm, "  │ ")}`);
+    const answer = await (await import("./prompts.ts")).askApproval(approval, signal);
+    asking = false;
+    if (answer) await tell(session, "POST /approvals/{id}", { id, answer });
+    else if (!signal.aborted) {
+      abandon();
+      onInterrupt();
+    } else if (typeof signal.reason === "string") session.notice(`Closed from elsewhere: ${signal.reason}.`);
+  }
+
+  function abandon(): void {
+    for (const closed of open.values()) closed.abort();
+  }
+
+  return {
+    onEvent(name, data) {
+      const { id, outcome } = data as { id: string; outcome?: string };
+      if (name === "approval.closed") {
+        open.get(id)?.abort(outcome);
+        open.delete(id);
+      }
+      if (name !== "approval.asked" || open.has(id)) return;
+      const closed = new AbortController();
+      const rank = open.set(id, closed).size;
+      queue = queue.then(() => ask(data as Approval, closed, rank));
+    },
+    isAsking: () => asking,
+    close() {
+      abandon();
+      return queue;
+    },
+  };
+}

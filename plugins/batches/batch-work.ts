@@ -1,0 +1,40 @@
+import { ApolliaError, checkGrants } from "#kernel";
+import type { Occasion, WorkKind } from "#plugins/agents";
+import type { Parts } from "./parts.ts";
+import { draftBatch } from "./preparation.ts";
+import type { Runner } from "./runner.ts";
+
+/** `batch:ID`: that batch once more, whole, on its own source or on a file that has arrived. Its grants ended with it. */
+export function batchWork(parts: Parts, runner: Runner): WorkKind {
+  function check(id: string, { message, grants }: Occasion): void {
+    parts.batches.get(id);
+    checkGrants(grants, parts.tools);
+    if (message)
+      throw new ApolliaError("invalid_input", "message: a batch has its own instruction. Leave it out.");
+  }
+
+  return {
+    name: "batch",
+    check,
+    async start(id, occasion) {
+      check(id, occasion);
+      const { agent, source, layout, terms } = parts.batches.get(id);
+      const { outputs: output, limit: _trial, ...rest } = terms;
+      // A file that arrives in a batch's folder is one more item of it.
+      const next = (layout.table && occasion.file) || source;
+      const draft = draftBatch(parts, {
+        ...rest,
+        agent,
+        source: next,
+        output,
+        grant: occasion.grants,
+        fresh: false,
+      });
+      return (await runner.start(draft, new AbortController().signal, () => {})).id;
+    },
+    stateOf(run) {
+      const { status, endedAt } = runner.view(run);
+      return { status, ended: endedAt !== null };
+    },
+  };
+}
