@@ -1,11 +1,11 @@
 import type { NumberFormat } from "./number-format.ts";
 
-const DAY = 86_400_000;
+export const DAY = 86_400_000;
 /** Day 0, in days from 1970, as dates from March 1900 count it. */
-const EPOCH_1900 = -25_569;
-const EPOCH_1904 = -24_107;
+export const EPOCH_1900 = -25_569;
+export const EPOCH_1904 = -24_107;
 /** Excel counts a 29 February 1900, which never was. */
-const FALSE_LEAP_DAY = 60;
+export const FALSE_LEAP_DAY = 60;
 const FIRST_DAY = Date.parse("0001-01-01") / DAY;
 const LAST_DAY = Date.parse("9999-12-31") / DAY;
 /** Past this many zeros, a number is a magnitude and reads better with an exponent. */

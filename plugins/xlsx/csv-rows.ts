@@ -1,13 +1,13 @@
 import Papa from "papaparse";
 import { ApolliaError } from "#kernel/lean";
 import type { RowBlock } from "#plugins/documents";
-import { findSeparator } from "./csv-separator.ts";
+import { findDialect } from "./csv-separator.ts";
 import { tooLarge } from "./problems.ts";
 
 const WINDOW = 2 ** 15;
 const LONGEST_ROW = 2 ** 24;
 
-function badQuote(text: string, offset: number): ApolliaError {
+export function badQuote(text: string, offset: number): ApolliaError {
   let line = 1;
   for (let end = text.indexOf("\n"); end >= 0 && end < offset; end = text.indexOf("\n", end + 1)) line += 1;
   return new ApolliaError(
@@ -30,9 +30,8 @@ function toBlock(fields: string[], row: number): RowBlock {
 export function* readCsvRows(source: string, format: string): Generator<RowBlock[]> {
   // One file can mix line endings, and papaparse takes only one.
   const text = source.replace(/\r\n?/g, "\n");
-  const declared = /^"?sep=([^"\n])"?[,;\t]*(?:\n|$)/i.exec(text);
-  const delimiter = declared?.[1] ?? findSeparator(text, format);
-  let [start, row, window] = [declared?.[0].length ?? 0, 0, WINDOW];
+  const { separator: delimiter, preamble } = findDialect(text, format);
+  let [start, row, window] = [preamble.length, 0, WINDOW];
   while (start < text.length) {
     const end = text.indexOf("\n", start + window) + 1 || text.length;
     if (end - start > 2 * LONGEST_ROW) throw tooLarge("a row of over 16 million characters");

@@ -3,7 +3,7 @@ import Papa from "papaparse";
 /** In order of preference on a tie: the rarer a character is in ordinary text, the more it means. */
 const SEPARATORS = ["\t", ";", ","];
 /** Stands for the separator of a single column, since text never holds it. */
-const NO_SEPARATOR = "\0";
+export const NO_SEPARATOR = "\0";
 const SAMPLE_LENGTH = 2 ** 17;
 const SAMPLE_ROWS = 500;
 const DECIMAL = /^[-+]?[\d\s.]*\d,\d+\s?[%€$£]?$/;
@@ -47,10 +47,20 @@ function scoreSeparator(sample: string, separator: string): number {
 }
 
 /** The separator of text whose lines end in "\n". A .tsv file that has tabs is taken at its word. */
-export function findSeparator(text: string, format: string): string {
-  const sample = text.slice(0, SAMPLE_LENGTH);
+function findSeparator(sample: string, format: string): string {
   if (format === "tsv" && sample.includes("\t")) return "\t";
   const scores = SEPARATORS.map((separator) => scoreSeparator(sample, separator));
   const best = Math.max(...scores);
   return best > 0 ? (SEPARATORS[scores.indexOf(best)] as string) : NO_SEPARATOR;
+}
+
+/** `preamble` is the `sep=` line that some files start with, which is no row. */
+export function findDialect(text: string, format: string): { separator: string; preamble: string } {
+  const [preamble = "", declared] = /^"?sep=([^"\r\n])"?[,;\t]*(?:\r\n?|\n|$)/i.exec(text) ?? [];
+  if (declared) return { separator: declared, preamble };
+  const sample = text
+    .slice(0, 2 * SAMPLE_LENGTH)
+    .replace(/\r\n?/g, "\n")
+    .slice(0, SAMPLE_LENGTH);
+  return { separator: findSeparator(sample, format), preamble };
 }

@@ -1,21 +1,10 @@
-import { readFile, stat } from "node:fs/promises";
-import { ApolliaError, decodeText } from "#kernel/lean";
 import type { ReadTask } from "#plugins/documents";
+import { readCsvFile } from "./csv-file.ts";
 import { readCsvRows } from "./csv-rows.ts";
-import { tooLarge } from "./problems.ts";
-
-const LARGEST_FILE = 256 * 2 ** 20;
 
 const readCsv: ReadTask = async function* ({ path, format }) {
-  if ((await stat(path)).size > LARGEST_FILE) throw tooLarge("over 256 MiB of text");
-  const decoded = await decodeText(await readFile(path));
-  if (!decoded) {
-    throw new ApolliaError(
-      "document_damaged",
-      "The file is named as a table, but is not text in UTF-8, UTF-16 or Windows-1252. Save it again as CSV UTF-8.",
-    );
-  }
+  const { text } = await readCsvFile(path);
   yield [];
-  yield* readCsvRows(decoded.text, format);
+  yield* readCsvRows(text, format);
 };
 export default readCsv;

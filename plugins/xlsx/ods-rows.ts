@@ -24,7 +24,12 @@ export interface OdsRows {
   take(): Generator<Block[]>;
 }
 
-export function createOdsRows(isWanted: (sheet: string) => boolean): OdsRows {
+export type OdsCellText = typeof odsCellText;
+
+export function createOdsRows(
+  isWanted: (sheet: string) => boolean,
+  textOf: OdsCellText = odsCellText,
+): OdsRows {
   const parsed: { block: Block; repeat: number }[] = [];
   const styles = createOdsStyles();
   let uncalculated: Uncalculated | undefined;
@@ -38,7 +43,7 @@ export function createOdsRows(isWanted: (sheet: string) => boolean): OdsRows {
 
   function closeCell({ attributes, text: shown }: NonNullable<typeof cell>): void {
     const repeat = countOf(attributes, "number-columns-repeated");
-    const text = odsCellText(attributes, shown, styles);
+    const text = textOf(attributes, shown, styles);
     if (text !== "") {
       cells += repeat * rowRepeat;
       characters += repeat * rowRepeat * text.length;

@@ -24,7 +24,7 @@ export interface Uncalculated {
   column: number;
 }
 
-function columnName(column: number): string {
+export function columnName(column: number): string {
   return column < 1
     ? ""
     : columnName(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26));

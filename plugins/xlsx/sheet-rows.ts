@@ -37,7 +37,7 @@ const CELL_WEIGHT = 16;
 /** A few bytes can name one long shared string many times. */
 const HEAVIEST_BATCH = 64_000_000;
 
-function columnOf(reference: string): number {
+export function columnOf(reference: string): number {
   let column = 0;
   for (let index = 0; index < reference.length; index++) {
     const letter = (reference.charCodeAt(index) | 32) - 96;

@@ -1,13 +1,18 @@
 import { posix } from "node:path";
 import querystring from "node:querystring";
-import type { Archive } from "#plugins/documents";
+import type { Archive, ArchiveLimits } from "#plugins/documents";
 import { damaged } from "./problems.ts";
 import { attributeOf, decodeEscapes, parseStructure } from "./xml.ts";
 
+/** A million rows of a hundred columns fit. */
+export const LIMITS: ArchiveLimits = { entries: 10_000, inflatedBytes: 4 * 2 ** 30 };
+
 /** Which part of an .xlsx archive holds what. */
 export interface WorkbookStructure {
-  /** The sheets that have cells, hidden ones too, in the order of their tabs. */
-  sheets: { name: string; part: string }[];
+  /** The sheets that have cells, hidden ones too, in the order of their tabs. `tab` counts every tab, from 0. */
+  sheets: { name: string; part: string; tab: number }[];
+  workbook: string;
+  calcChain?: string;
   sharedStrings?: string;
   styles?: string;
   date1904: boolean;
@@ -21,9 +26,12 @@ interface Relationship {
 
 const SHEETS_WITHOUT_CELLS = ["chartsheet", "dialogsheet"];
 
-async function readRelationships(archive: Archive, owner: string): Promise<Map<string, Relationship>> {
+export const relationshipsPart = (owner: string): string =>
+  posix.join(posix.dirname(`/${owner}`), "_rels", `${posix.basename(owner)}.rels`).slice(1);
+
+export async function readRelationships(archive: Archive, owner: string): Promise<Map<string, Relationship>> {
   const folder = posix.dirname(`/${owner}`);
-  const list = posix.join(folder, "_rels", `${posix.basename(owner)}.rels`).slice(1);
+  const list = relationshipsPart(owner);
   const relationships = new Map<string, Relationship>();
   if (owner === "" && !archive.has(list)) return relationships;
   await parseStructure(archive.text(list), {
@@ -49,10 +57,17 @@ const partOfType = (relationships: Map<string, Relationship>, wanted: string): s
 export async function readWorkbookStructure(archive: Archive): Promise<WorkbookStructure> {
   const workbook = partOfType(await readRelationships(archive, ""), "officeDocument") ?? "xl/workbook.xml";
   const relationships = await readRelationships(archive, workbook);
-  const [sharedStrings, styles] = ["sharedStrings", "styles"]
+  const [sharedStrings, styles, calcChain] = ["sharedStrings", "styles", "calcChain"]
     .map((type) => partOfType(relationships, type) ?? `xl/${type}.xml`)
     .map((part) => (archive.has(part) ? part : undefined));
-  const structure: WorkbookStructure = { sheets: [], sharedStrings, styles, date1904: false };
+  const structure: WorkbookStructure = {
+    sheets: [],
+    workbook,
+    sharedStrings,
+    styles,
+    calcChain,
+    date1904: false,
+  };
   let tabs = 0;
   await parseStructure(archive.text(workbook), {
     open(element, read) {
@@ -66,7 +81,7 @@ export async function readWorkbookStructure(archive: Archive): Promise<WorkbookS
       const relationship = relationships.get(id ?? "");
       if (!relationship) throw damaged(`its sheet "${name}" is missing`);
       if (!SHEETS_WITHOUT_CELLS.includes(relationship.type))
-        structure.sheets.push({ name, part: relationship.part });
+        structure.sheets.push({ name, part: relationship.part, tab: tabs - 1 });
     },
   });
   if (tabs === 0) throw damaged("it lists no sheet");

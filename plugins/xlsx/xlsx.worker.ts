@@ -1,13 +1,11 @@
-import type { ArchiveLimits, Block, ReadTask } from "#plugins/documents";
+import type { Block, ReadTask } from "#plugins/documents";
 import { reportUncalculated } from "./problems.ts";
 import { createSharedStrings } from "./shared-strings.ts";
 import { createSheetParser } from "./sheet-parser.ts";
 import { createSheetRows, type WorkbookTables } from "./sheet-rows.ts";
 import { readStyles } from "./styles.ts";
-import { readWorkbookStructure } from "./workbook-structure.ts";
+import { LIMITS, readWorkbookStructure } from "./workbook-structure.ts";
 
-/** A million rows of a hundred columns fit. */
-const LIMITS: ArchiveLimits = { entries: 10_000, inflatedBytes: 4 * 2 ** 30 };
 /** How many pieces of XML can pass without a sign of life. */
 const QUIET_PIECES = 500;
 
