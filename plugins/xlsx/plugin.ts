@@ -1,9 +1,12 @@
 import { definePlugin, offer, workerModule } from "#kernel";
-import { readersPoint } from "#plugins/documents";
+import { documentsService, readersPoint } from "#plugins/documents";
+import { tablesService } from "./index.ts";
+import { createTables } from "./write/tables.ts";
 
 export const xlsxPlugin = definePlugin({
   name: "xlsx",
-  needs: {},
+  needs: { documents: documentsService },
+  provides: { tables: tablesService },
   offers: [
     offer(readersPoint, {
       name: "xlsx",
@@ -23,5 +26,5 @@ export const xlsxPlugin = definePlugin({
       module: workerModule("xlsx", "csv"),
     }),
   ],
-  setup() {},
+  setup: ({ documents }) => ({ tables: createTables(documents) }),
 });

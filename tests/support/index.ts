@@ -5,3 +5,4 @@ export * from "./command-line.ts";
 export * from "./files.ts";
 export * from "./scripted-model.ts";
 export * from "./scripted-reader.ts";
+export * from "./tables.ts";
