@@ -154,6 +154,8 @@ export const workEnded = defineEvent<{ kind: string; run: string; agent: string;
   "work.ended",
 );
 
+export const fileWritten = defineEvent<{ path: string }>("file.written");
+
 export const agentsService = defineService<Agents>("agents");
 
 export const taskChanged = defineEvent<Task & { task: string }>("task.changed");
