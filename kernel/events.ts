@@ -10,6 +10,9 @@ export function defineEvent<T>(name: string): EventType<T> {
   return { name };
 }
 
+/** Apollia itself has just placed this file, so a watch does not take it for an arrival. */
+export const fileWritten = defineEvent<{ path: string }>("file.written");
+
 export interface Events {
   emit<T>(type: EventType<T>, data: T): void;
   /** Both subscriptions return the function that ends them. */

@@ -20,7 +20,7 @@ export type { Egress, HttpClient } from "./egress/egress.ts";
 export type { HttpResponse } from "./egress/exchange.ts";
 export { ERRORS, type ErrorCode } from "./error-catalogue.ts";
 export { ApolliaError, codeOf, type ErrorBody, messageOf, toApolliaError } from "./errors.ts";
-export { defineEvent, type Events, type EventType } from "./events.ts";
+export { defineEvent, type Events, type EventType, fileWritten } from "./events.ts";
 export { clip, formatBytes } from "./format.ts";
 export { type Home, locateHome, prepareHome } from "./home.ts";
 export { createId } from "./ids.ts";

@@ -154,7 +154,7 @@ export const workEnded = defineEvent<{ kind: string; run: string; agent: string;
   "work.ended",
 );
 
-export const fileWritten = defineEvent<{ path: string }>("file.written");
+export { fileWritten } from "#kernel";
 
 export const agentsService = defineService<Agents>("agents");
 

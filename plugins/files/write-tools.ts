@@ -5,6 +5,8 @@ import * as z from "zod";
 import {
   decodeText,
   defineTool,
+  type Events,
+  fileWritten,
   replaceFile,
   resolveRealPath,
   type Subject,
@@ -28,7 +30,7 @@ export function replaceOnce(text: string, old: string, replacement: string): str
   return text.slice(0, at) + inFileStyle(replacement) + text.slice(at + wanted.length);
 }
 
-export function writeTools(confinement: Confinement): Tool[] {
+export function writeTools(confinement: Confinement, events: Events): Tool[] {
   // Two tasks that edit one file must not undo each other.
   const inTurn = takeTurns();
 
@@ -51,6 +53,7 @@ export function writeTools(confinement: Confinement): Tool[] {
         signal.throwIfAborted();
       },
     });
+    events.emit(fileWritten, { path });
   }
 
   const locate = (path: string, scope: ToolScope): Subject => ({
