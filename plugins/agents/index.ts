@@ -158,6 +158,7 @@ export { fileWritten } from "#kernel";
 
 export const agentsService = defineService<Agents>("agents");
 
+export const agentRemoved = defineEvent<{ agent: string }>("agent.removed");
 export const taskChanged = defineEvent<Task & { task: string }>("task.changed");
 export const taskDelta = defineEvent<{ task: string; kind: "text" | "reasoning" | "notice"; text: string }>(
   "task.delta",

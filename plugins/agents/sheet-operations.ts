@@ -2,6 +2,7 @@ import * as z from "zod";
 import {
   ApolliaError,
   defineOperation,
+  type Events,
   type Extensions,
   nameField,
   noInput,
@@ -11,7 +12,14 @@ import {
   toJsonSchema,
 } from "#kernel";
 import type { Models } from "#plugins/models";
-import { type Sheet, type SheetFields, type SourceKind, sheetFieldsSchema, sheetSchema } from "./index.ts";
+import {
+  agentRemoved,
+  type Sheet,
+  type SheetFields,
+  type SourceKind,
+  sheetFieldsSchema,
+  sheetSchema,
+} from "./index.ts";
 import type { Sheets } from "./sheets.ts";
 import type { TaskRunner } from "./tasks.ts";
 
@@ -35,6 +43,7 @@ interface SheetOperationParts {
   tools: Extensions<Tool>;
   sourceKinds: Extensions<SourceKind>;
   models: Models;
+  events: Events;
 }
 
 export function sheetOperations({
@@ -43,6 +52,7 @@ export function sheetOperations({
   tools,
   models,
   sourceKinds,
+  events,
 }: SheetOperationParts): Operation[] {
   async function setEnabled(id: string, enabled: boolean): Promise<Sheet> {
     const sheet = await sheets.update(id, { change: enabled ? "enable" : "disable" }, () => ({ enabled }));
@@ -179,6 +189,7 @@ export function sheetOperations({
       async handler({ id }) {
         if (!sheets.get(id).builtIn) await setEnabled(id, false);
         await sheets.remove(id);
+        events.emit(agentRemoved, { agent: id });
         return { id };
       },
     }),
