@@ -75,6 +75,10 @@ export const ERRORS = {
   },
   file_changed: runtime(409, "The file changed since it was read, so it was left alone."),
   file_locked: runtime(423, "Another program has the file open."),
+  signature_invalid: runtime(401, "No webhook has that id and that signature."),
+  trigger_disabled: usage(409, "The trigger is switched off."),
+  trigger_busy: runtime(429, "Too many firings of the trigger wait for their turn."),
+  notification_failed: runtime(502, "A notification was not delivered."),
   internal: runtime(500, "A fault in Apollia. The runtime's log has the details."),
 } as const satisfies Record<string, ErrorKind>;
 
