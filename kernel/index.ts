@@ -1,6 +1,7 @@
 /** The kernel's contract: all that a plugin may import from it. */
 export { sleep, untilAborted } from "./abort.ts";
 export { readOptionalText, replaceFile, unlessMissing } from "./atomic-file.ts";
+export * from "./body-signature.ts";
 export { AGENT_CEILING, type Allowance, type Budget, lowerCeiling, startBudget } from "./budget.ts";
 export type { Config } from "./config/config.ts";
 export { parseToml, readConfigFile, valueAt } from "./config/config-file.ts";
