@@ -6,8 +6,12 @@ import { PLUGINS } from "../../cli/plugins.ts";
 import { tempFolder } from "./files.ts";
 import { scriptedModel } from "./scripted-model.ts";
 
-/** Never the developer's keyring, engine or hub. */
-export const TEST_ENV = { APOLLIA_SECRETS: "age", HF_ENDPOINT: "http://127.0.0.1:1" };
+/** Never the developer's keyring, engine, hub or desktop. */
+export const TEST_ENV = {
+  APOLLIA_SECRETS: "age",
+  APOLLIA_DESKTOP: "none",
+  HF_ENDPOINT: "http://127.0.0.1:1",
+};
 
 /** Starts the real kernel and the real plugins on real SQLite, until the test ends. */
 export async function boot(options = {}) {
