@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { eventsService, operationsPoint, VERSION } from "#kernel";
 import { boot, bootAgent, chunk, selfSignedCertificate, serve, tempFolder } from "#testing";
+import { openRoutesPoint } from "./index.ts";
 
 async function connect(apollia) {
   const { api } = await apollia.call("status");
@@ -118,6 +119,10 @@ it("describes every operation in its OpenAPI document", async () => {
   expect(described.sort()).toEqual(
     [
       "events",
+      ...apollia
+        .get(openRoutesPoint)
+        .list()
+        .map(({ name }) => name),
       ...apollia
         .get(operationsPoint)
         .list()

@@ -1,22 +1,14 @@
 import { once } from "node:events";
 import { chmodSync, existsSync, rmSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { createServer, type RequestListener, type Server } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { type AddressInfo, isIPv6, type ListenOptions } from "node:net";
 import { dirname, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import {
-  ApolliaError,
-  codeOf,
-  ERRORS,
-  type Home,
-  isLoopback,
-  type LaunchOptions,
-  messageOf,
-  VERSION,
-} from "#kernel";
+import { ApolliaError, codeOf, type Home, isLoopback, type LaunchOptions, messageOf, VERSION } from "#kernel";
 import { createGuard, type GuardOptions } from "./guard.ts";
+import { refuse } from "./open-routes.ts";
 import type { ApiSettings } from "./section.ts";
 import { loadToken } from "./token.ts";
 
@@ -28,18 +20,23 @@ export interface Listeners {
 const LAST_ANSWERS_MS = 100;
 const SOCKET_CHECK_MS = 2000;
 
-function guarded(handle: RequestListener, options: GuardOptions): RequestListener {
+export interface Routing {
+  /** Sees each request that is let in. */
+  observe: RequestListener;
+  /** The listener for a request that checks its caller by itself, and so skips the guard. */
+  findOpen(request: IncomingMessage): RequestListener | undefined;
+  route: RequestListener;
+}
+
+function guarded({ observe, findOpen, route }: Routing, options: GuardOptions): RequestListener {
   const guard = createGuard(options);
   return (request, response) => {
     response.setHeader("x-apollia-version", VERSION);
-    const error = guard(request);
-    if (!error) return handle(request, response);
-    if (error.code === "unauthorized") response.setHeader("www-authenticate", "Bearer");
-    response.writeHead(ERRORS[error.code].status, {
-      "content-type": "application/json",
-      connection: "close",
-    });
-    response.end(JSON.stringify({ error }));
+    const open = findOpen(request);
+    const error = open ? undefined : guard(request);
+    if (error) return refuse(response, error);
+    observe(request, response);
+    (open ?? route)(request, response);
   };
 }
 
@@ -87,7 +84,7 @@ async function listenOnPort(server: Server, host: string, port: number, mayMove:
 
 /** Opens the TCP port, then the local socket, whose existence tells commands that the runtime is ready. */
 export async function openListeners(
-  handle: RequestListener,
+  routing: Routing,
   home: Home,
   settings: ApiSettings,
   launch: LaunchOptions,
@@ -97,10 +94,10 @@ export async function openListeners(
   const tcp = await createTcpServer(
     settings,
     home,
-    guarded(handle, { token, beyondLoopback: !isLoopback(settings.bind) }),
+    guarded(routing, { token, beyondLoopback: !isLoopback(settings.bind) }),
   );
   // A named pipe has no folder whose permissions would protect it.
-  const local = createServer(guarded(handle, { token: windows ? token : undefined, beyondLoopback: false }));
+  const local = createServer(guarded(routing, { token: windows ? token : undefined, beyondLoopback: false }));
 
   async function listenOnSocket(): Promise<void> {
     // This process holds the data folder's lock, so a socket file here is a dead runtime's.

@@ -1,4 +1,5 @@
 import { ERRORS, type JsonSchema, type Operation, toJsonSchema, VERSION } from "#kernel";
+import type { OpenRoute } from "./index.ts";
 import { API_PREFIX } from "./section.ts";
 
 const json = (schema: unknown): Record<string, unknown> => ({ "application/json": { schema } });
@@ -15,6 +16,8 @@ const errorSchema: JsonSchema = {
     },
   },
 };
+
+const failure = { description: "A coded error.", content: json({ $ref: "#/components/schemas/Error" }) };
 
 function describe({ name, summary, route, input, output }: Operation): Record<string, unknown> {
   const { properties = {}, required = [] } = toJsonSchema(input);
@@ -46,12 +49,46 @@ function describe({ name, summary, route, input, output }: Operation): Record<st
         description: "The result.",
         content: { ...json(toJsonSchema(output, "output")), ...eventStream },
       },
-      default: { description: "A coded error.", content: json({ $ref: "#/components/schemas/Error" }) },
+      default: failure,
     },
   };
 }
 
-export function buildOpenApi(operations: readonly Operation[]): Record<string, unknown> {
+function describeOpen({
+  name,
+  summary,
+  route,
+  headers,
+  largestBody,
+  output,
+}: OpenRoute): Record<string, unknown> {
+  const text = { required: true, schema: { type: "string" } };
+  return {
+    operationId: name,
+    summary,
+    description: `Also served without ${API_PREFIX}.`,
+    security: [],
+    parameters: [
+      ...[...route.matchAll(/\{(\w+)\}/g)].map(([, field]) => ({ name: field, in: "path", ...text })),
+      ...Object.entries(headers).map(([header, description]) => ({
+        name: header,
+        in: "header",
+        description,
+        ...text,
+      })),
+    ],
+    requestBody: { description: `At most ${largestBody} bytes.`, content: { "*/*": {} } },
+    responses: {
+      200: { description: "The result.", content: json(toJsonSchema(output, "output")) },
+      default: failure,
+    },
+  };
+}
+
+export function buildOpenApi(
+  operations: readonly Operation[],
+  openRoutes: readonly OpenRoute[],
+): Record<string, unknown> {
   const paths: Record<string, Record<string, unknown>> = {
     [`${API_PREFIX}/events`]: {
       get: {
@@ -61,10 +98,12 @@ export function buildOpenApi(operations: readonly Operation[]): Record<string, u
       },
     },
   };
-  for (const operation of operations) {
-    const [method = "", path] = operation.route.split(" ");
-    paths[API_PREFIX + path] = { ...paths[API_PREFIX + path], [method.toLowerCase()]: describe(operation) };
+  function add(route: string, description: unknown): void {
+    const [method = "", path] = route.split(" ");
+    paths[API_PREFIX + path] = { ...paths[API_PREFIX + path], [method.toLowerCase()]: description };
   }
+  for (const operation of operations) add(operation.route, describe(operation));
+  for (const open of openRoutes) add(open.route, describeOpen(open));
   return {
     openapi: "3.1.0",
     info: { title: "Apollia", version: VERSION },

@@ -7,7 +7,9 @@ import {
   operationsPoint,
   runtimeService,
 } from "#kernel";
+import { openRoutesPoint } from "./index.ts";
 import type { Listeners } from "./listeners.ts";
+import { findOpenRoute } from "./open-routes.ts";
 import { runtimeOperations } from "./runtime-operations.ts";
 import { apiSection } from "./section.ts";
 import { tokenOperation } from "./token.ts";
@@ -23,13 +25,18 @@ export const apiPlugin = definePlugin({
     events: eventsService,
     runtime: runtimeService,
     operations: operationsPoint,
+    openRoutes: openRoutesPoint,
   },
+  points: [openRoutesPoint],
   standalone: [tokenOperation],
-  setup({ home, config, log, events, runtime, operations }, lifecycle) {
+  setup({ home, config, log, events, runtime, operations, openRoutes }, lifecycle) {
     let listeners: Listeners | undefined;
     let openRequests = 0;
     operations.add(
-      ...runtimeOperations(runtime, operations, () => ({ url: listeners?.url ?? "", socket: home.socket })),
+      ...runtimeOperations(runtime, operations, openRoutes, () => ({
+        url: listeners?.url ?? "",
+        socket: home.socket,
+      })),
     );
 
     lifecycle.onReady(async () => {
@@ -40,13 +47,16 @@ export const apiPlugin = definePlugin({
       ]);
       const route = await buildRoutes({ operations, events, log });
       listeners = await openListeners(
-        (request, response) => {
-          openRequests += 1;
-          response.once("close", () => {
-            openRequests -= 1;
-            runtime.touch();
-          });
-          route(request, response);
+        {
+          route,
+          findOpen: (request) => findOpenRoute(openRoutes, request, log),
+          observe(_request, response) {
+            openRequests += 1;
+            response.once("close", () => {
+              openRequests -= 1;
+              runtime.touch();
+            });
+          },
         },
         home,
         config.get(apiSection),

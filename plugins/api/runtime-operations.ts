@@ -9,6 +9,7 @@ import {
   type Runtime,
   VERSION,
 } from "#kernel";
+import type { OpenRoute } from "./index.ts";
 import { buildOpenApi } from "./openapi.ts";
 
 const addressSchema = z.object({ url: z.string(), socket: z.string() });
@@ -17,6 +18,7 @@ const anyObject = z.record(z.string(), z.unknown());
 export function runtimeOperations(
   runtime: Runtime,
   operations: Extensions<Operation>,
+  openRoutes: Extensions<OpenRoute>,
   address: () => z.output<typeof addressSchema>,
 ): Operation[] {
   return [
@@ -68,7 +70,7 @@ export function runtimeOperations(
     }),
     defineOperation({
       name: "health",
-      summary: "Say what listens here. The only route that takes no token.",
+      summary: "Say what listens here. It takes no token.",
       route: "GET /health",
       input: z.object({}),
       output: z.object({ product: z.literal(PRODUCT), version: z.string() }),
@@ -82,7 +84,7 @@ export function runtimeOperations(
       input: noInput,
       output: anyObject,
       command: false,
-      handler: () => buildOpenApi(operations.list()),
+      handler: () => buildOpenApi(operations.list(), openRoutes.list()),
     }),
     defineOperation({
       name: "commands",
