@@ -54,6 +54,10 @@ export function makeTickets(count: number): Ticket[] {
     const mixed = (index * 11) % 24;
     const topic = TOPICS[mixed % 4] ?? "billing";
     const sentence = SENTENCES[topic][mixed >> 2]?.replace("_", PRODUCTS[index % PRODUCTS.length] ?? "");
-    return { reference: `T-${1001 + index}`, message: `${sentence}${ENDINGS[index % ENDINGS.length]}`, topic };
+    return {
+      reference: `T-${1001 + index}`,
+      message: `${sentence}${ENDINGS[index % ENDINGS.length]}`,
+      topic,
+    };
   });
 }

@@ -9,12 +9,14 @@ import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
 import { filesPlugin } from "../plugins/files/plugin.ts";
 import { modelLibraryPlugin } from "../plugins/model-library/plugin.ts";
 import { modelsPlugin } from "../plugins/models/plugin.ts";
+import { notificationsPlugin } from "../plugins/notifications/plugin.ts";
 import { ocrPlugin } from "../plugins/ocr/plugin.ts";
 import { officePlugin } from "../plugins/office/plugin.ts";
 import { pdfPlugin } from "../plugins/pdf/plugin.ts";
 import { permissionsPlugin } from "../plugins/permissions/plugin.ts";
 import { settingsPlugin } from "../plugins/settings/plugin.ts";
 import { sourcesPlugin } from "../plugins/sources/plugin.ts";
+import { triggersPlugin } from "../plugins/triggers/plugin.ts";
 import { xlsxPlugin } from "../plugins/xlsx/plugin.ts";
 
 /**
@@ -38,4 +40,6 @@ export const PLUGINS: readonly Plugin[] = [
   permissionsPlugin,
   sourcesPlugin,
   batchesPlugin,
+  triggersPlugin,
+  notificationsPlugin,
 ];

@@ -37,5 +37,6 @@ if (!existsSync(shown)) {
 const { api } = query<{ api: { url: string } }>("status");
 console.log(`
 The API is at ${api.url}/api/v1. To work on your own files:
+  npm start -- batch run apollia WORKBOOK --instruction TEXT --output COLUMN
   npm start -- agent grant apollia --folder PATH
   npm start -- chat`);

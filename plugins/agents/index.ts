@@ -154,8 +154,6 @@ export const workEnded = defineEvent<{ kind: string; run: string; agent: string;
   "work.ended",
 );
 
-export { fileWritten } from "#kernel";
-
 export const agentsService = defineService<Agents>("agents");
 
 export const agentRemoved = defineEvent<{ agent: string }>("agent.removed");

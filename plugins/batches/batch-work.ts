@@ -7,7 +7,7 @@ import type { Runner } from "./runner.ts";
 /** `batch:ID`: that batch once more, whole, on its own source or on a file that has arrived. Its grants ended with it. */
 export function batchWork(parts: Parts, runner: Runner): WorkKind {
   function check(id: string, { message, grants }: Occasion): void {
-    parts.batches.get(id);
+    parts.agents.sheet(parts.batches.get(id).agent);
     checkGrants(grants, parts.tools);
     if (message)
       throw new ApolliaError("invalid_input", "message: a batch has its own instruction. Leave it out.");

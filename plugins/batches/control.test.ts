@@ -25,12 +25,15 @@ it("keeps as many items under way as the model has slots, and no more", async ()
 });
 
 it("lets items wait while others go on, and releases them all with one answer that ends with the batch", async () => {
-  const script = (request) => (idOf(request) % 2 === 0 && !hasResult(request) ? writes(request) : echo(request));
+  const script = (request) =>
+    idOf(request) % 2 === 0 && !hasResult(request) ? writes(request) : echo(request);
   const first = await bootBatch(script, { "t.csv": numbered(12) }, { slots: 2 });
   await first.call("agent.grant", { id: "clerk", folder: first.work, write: true });
   const { id } = await first.start();
   expect(first.notices.join()).toContain("will ask before they run: file_write, file_edit");
-  await expect.poll(() => first.call("batch.status", { id })).toMatchObject({ status: "waiting", completed: 6, waiting: 6 });
+  await expect
+    .poll(() => first.call("batch.status", { id }))
+    .toMatchObject({ status: "waiting", completed: 6, waiting: 6 });
 
   const { call } = await first.restart();
   expect(await call("batch.status", { id })).toMatchObject({ status: "waiting", waiting: 6 });
@@ -42,19 +45,28 @@ it("lets items wait while others go on, and releases them all with one answer th
 
   await call("batch.retry", { id, item: ["3"] });
   await expect.poll(() => call("batch.status", { id })).toMatchObject({ status: "waiting", waiting: 1 });
-  expect(await call("batch.stop", { id })).toMatchObject({ status: "stopped", completed: 11, failed: 0, waiting: 0 });
+  expect(await call("batch.stop", { id })).toMatchObject({
+    status: "stopped",
+    completed: 11,
+    failed: 0,
+    waiting: 0,
+  });
   expect(await call("approvals.pending")).toEqual([]);
 });
 
 it("takes grants ahead, but not for code", async () => {
-  const { run, call, work } = await bootBatch((request) => (hasResult(request) ? echo(request) : writes(request)), { "t.csv": numbered(2) });
+  const { run, call, work } = await bootBatch(
+    (request) => (hasResult(request) ? echo(request) : writes(request)),
+    { "t.csv": numbered(2) },
+  );
   await call("agent.grant", { id: "clerk", folder: work, write: true });
   await expect(run({ grant: ["execute_code"] })).rejects.toThrow("cannot be granted ahead");
   expect((await run({ grant: ["file_write"] })).completed).toBe(2);
 });
 
 it("gives each item its own budget", async () => {
-  const script = (request, count) => (idOf(request) === 1 ? calls(["file_read", { path: `${count}` }]) : echo(request));
+  const script = (request, count) =>
+    idOf(request) === 1 ? calls(["file_read", { path: `${count}` }]) : echo(request);
   const { run, call, work } = await bootBatch(script, { "t.csv": numbered(3) });
   await call("agent.grant", { id: "clerk", folder: work });
   const { id, completed } = await run({ maxSteps: 2 });
@@ -64,7 +76,10 @@ it("gives each item its own budget", async () => {
 it("pauses, resumes and stops, and runs no row twice", async () => {
   const held = [];
   let open = false;
-  const script = async (request) => (open || (await new Promise((resolve) => held.push(resolve))), echo(request));
+  async function script(request) {
+    if (!open) await new Promise((resolve) => held.push(resolve));
+    return echo(request);
+  }
   const { start, call, model } = await bootBatch(script, { "t.csv": numbered(8) }, { slots: 2 });
   const { id } = await start();
   await expect(start()).rejects.toMatchObject({ code: "already_exists" });
@@ -76,7 +91,12 @@ it("pauses, resumes and stops, and runs no row twice", async () => {
 
   await call("batch.resume", { id });
   await expect.poll(() => held.length).toBe(2);
-  expect(await call("batch.stop", { id })).toMatchObject({ status: "stopped", completed: 2, failed: 0, resultFile: null });
+  expect(await call("batch.stop", { id })).toMatchObject({
+    status: "stopped",
+    completed: 2,
+    failed: 0,
+    resultFile: null,
+  });
   open = true;
   await call("batch.resume", { id });
   expect(await call("batch.wait", { id })).toMatchObject({ status: "completed", completed: 8 });
@@ -87,14 +107,27 @@ it("pauses, resumes and stops, and runs no row twice", async () => {
 
 it("halts at its failure threshold, and retries only what failed or did not run", async () => {
   let broken = true;
-  const script = (request) => (broken && idOf(request) > 2 ? fails(400, { error: "out of order" }) : echo(request));
+  const script = (request) =>
+    broken && idOf(request) > 2 ? fails(400, { error: "out of order" }) : echo(request);
   const { run, call, model } = await bootBatch(script, { "t.csv": numbered(30) }, { slots: 1 });
   const batch = await run();
-  expect(batch).toMatchObject({ status: "failed", completed: 2, failed: 10, error: { code: "too_many_failures", message: expect.stringContaining("out of order") } });
-  expect(await run({ maxFailures: 3, fresh: true, instruction: "Other." })).toMatchObject({ status: "failed", failed: 3 });
+  expect(batch).toMatchObject({
+    status: "failed",
+    completed: 2,
+    failed: 10,
+    error: { code: "too_many_failures", message: expect.stringContaining("out of order") },
+  });
+  expect(await run({ maxFailures: 3, fresh: true, instruction: "Other." })).toMatchObject({
+    status: "failed",
+    failed: 3,
+  });
   broken = false;
   model.requests.length = 0;
-  expect(await call("batch.retry", { id: batch.id, wait: true })).toMatchObject({ status: "completed", completed: 30, error: null });
+  expect(await call("batch.retry", { id: batch.id, wait: true })).toMatchObject({
+    status: "completed",
+    completed: 30,
+    error: null,
+  });
   expect(model.requests).toHaveLength(28);
 });
 
@@ -107,7 +140,9 @@ it("after a restart runs a cut item again, unless it had acted", async () => {
   const first = await bootBatch(script, { "t.csv": numbered(3) });
   await first.call("agent.grant", { id: "clerk", folder: first.work, write: true });
   const { id } = await first.start({ grant: ["file_write"] });
-  await expect.poll(async () => [first.model.requests.length, (await first.call("batch.status", { id })).completed]).toEqual([4, 1]);
+  await expect
+    .poll(async () => [first.model.requests.length, (await first.call("batch.status", { id })).completed])
+    .toEqual([4, 1]);
   stuck = false;
   const { call } = await first.restart();
   expect(await call("batch.wait", { id })).toMatchObject({ status: "completed", completed: 2, held: 1 });
@@ -125,7 +160,11 @@ describe("write-back", () => {
   }
   async function rowsOf(path) {
     const book = await new ExcelJS.Workbook().xlsx.readFile(path);
-    return book.getWorksheet("Data").getSheetValues().slice(2).map((row) => row.slice(1).join());
+    return book
+      .getWorksheet("Data")
+      .getSheetValues()
+      .slice(2)
+      .map((row) => row.slice(1).join());
   }
   async function bootBook(script, options) {
     const apollia = await bootBatch(script, { "b.xlsx": "" }, options);
@@ -134,7 +173,10 @@ describe("write-back", () => {
   }
 
   it("is not misled by a sort of the original, and then refuses to write in place", async () => {
-    const { run, call, source, work } = await bootBook(async (request) => (await saveBook(source, [2, 1]), echo(request)), { slots: 1 });
+    const { run, call, source, work } = await bootBook(
+      (request) => saveBook(source, [2, 1]).then(() => echo(request)),
+      { slots: 1 },
+    );
     const batch = await run({ inPlace: true });
     expect(batch).toMatchObject({ status: "completed", resultFile: null, error: { code: "file_changed" } });
     expect([await rowsOf(source), readdirSync(work)]).toEqual([["2,t", "1,t"], ["b.xlsx"]]);
@@ -167,7 +209,10 @@ describe("write-back", () => {
   });
 
   it("keeps the answers when the copy cannot be written", async () => {
-    const { run, call, work, home } = await bootBatch(() => (rmSync(work, { recursive: true }), answers({ Echo: "x" })), { "t.csv": numbered(1) });
+    const { run, call, work, home } = await bootBatch(
+      () => rmSync(work, { recursive: true }) ?? answers({ Echo: "x" }),
+      { "t.csv": numbered(1) },
+    );
     const { id, error } = await run();
     expect(error.message).toContain("The answers are kept");
     expect(linesOf((await call("batch.write", { id, folder: home.root })).resultFile)[1]).toBe("1,text 1,x");

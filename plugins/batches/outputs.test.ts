@@ -6,7 +6,10 @@ import { parseOutputs, parseValue } from "./outputs.ts";
 
 it.each([
   ["Topic", { name: "Topic", type: "text" }],
-  ["Amount (EUR)=number:net, in euros: no tax", { name: "Amount (EUR)", type: "number", description: "net, in euros: no tax" }],
+  [
+    "Amount (EUR)=number:net, in euros: no tax",
+    { name: "Amount (EUR)", type: "number", description: "net, in euros: no tax" },
+  ],
   ["Late = Yes/No", { name: "Late", type: "yes-no" }],
   ["Kind=a | b c|d", { name: "Kind", type: "choice", choices: ["a", "b c", "d"] }],
   ["Sum:x = y|z", { name: "Sum", type: "text", description: "x = y|z" }],
@@ -14,7 +17,15 @@ it.each([
   expect(parseOutputs([text], false)).toEqual([expected]);
 });
 
-it.each([[[""]], [["A=colour"]], [["A=a|"]], [["A=choice"]], [["A", "a "]], [["A", "A evidence"]], [["__proto__"]]])("refuses the outputs %j", (given) => {
+it.each([
+  [[""]],
+  [["A=colour"]],
+  [["A=a|"]],
+  [["A=choice"]],
+  [["A", "a "]],
+  [["A", "A evidence"]],
+  [["__proto__"]],
+])("refuses the outputs %j", (given) => {
   expect(() => parseOutputs(given, true)).toThrow(expect.objectContaining({ code: "invalid_input" }));
 });
 
@@ -32,8 +43,20 @@ it("gives an output or a coded error for any text", () => {
 
 it("reads a correction as its type, and refuses one that is ambiguous", () => {
   const [number, date, flag, kind] = parseOutputs(["n=number", "d=date", "f=yes-no", "k=Été|Hiver"], false);
-  expect([parseValue(number, "12,5"), parseValue(date, "2024-02-29"), parseValue(flag, "Oui"), parseValue(kind, "été"), parseValue(kind, " ")]).toEqual([12.5, "2024-02-29", true, "Été", null]);
-  for (const [output, typed] of [[number, "1,234"], [date, "2023-02-29"], [date, "01/02/2024"], [flag, "constructor"], [kind, "Spring"]])
+  expect([
+    parseValue(number, "12,5"),
+    parseValue(date, "2024-02-29"),
+    parseValue(flag, "Oui"),
+    parseValue(kind, "été"),
+    parseValue(kind, " "),
+  ]).toEqual([12.5, "2024-02-29", true, "Été", null]);
+  for (const [output, typed] of [
+    [number, "1,234"],
+    [date, "2023-02-29"],
+    [date, "01/02/2024"],
+    [flag, "constructor"],
+    [kind, "Spring"],
+  ])
     expect(() => parseValue(output, typed)).toThrow("takes");
 });
 
@@ -45,8 +68,13 @@ it("finds evidence whatever its case, spaces and quotes, and never an empty one"
 
 const toRows = (lines) =>
   lines.flatMap((line, index) => {
-    const filled = line.split(",").map((cell, at) => [cell, at + 1]).filter(([cell]) => cell);
-    return filled.length > 0 ? [{ row: index + 1, cells: filled.map(([cell]) => cell), columns: filled.map(([, at]) => at) }] : [];
+    const filled = line
+      .split(",")
+      .map((cell, at) => [cell, at + 1])
+      .filter(([cell]) => cell);
+    return filled.length > 0
+      ? [{ row: index + 1, cells: filled.map(([cell]) => cell), columns: filled.map(([, at]) => at) }]
+      : [];
   });
 
 it.each([
@@ -67,10 +95,18 @@ it.each([
 
 it("finds the header under any narrow title", () => {
   fc.assert(
-    fc.property(fc.array(fc.constantFrom("", "Title", ",Note", "2024"), { maxLength: 8 }), fc.integer({ min: 2, max: 9 }), fc.integer({ min: 1, max: 20 }), (above, width, rows) => {
-      const line = (prefix) => Array.from({ length: width }, (_, at) => prefix + at).join();
-      return findHeader(toRows([...above, line("head"), ...Array(rows).fill(line("value"))])).row === above.length + 1;
-    }),
+    fc.property(
+      fc.array(fc.constantFrom("", "Title", ",Note", "2024"), { maxLength: 8 }),
+      fc.integer({ min: 2, max: 9 }),
+      fc.integer({ min: 1, max: 20 }),
+      (above, width, rows) => {
+        const line = (prefix) => Array.from({ length: width }, (_, at) => prefix + at).join();
+        return (
+          findHeader(toRows([...above, line("head"), ...Array(rows).fill(line("value"))])).row ===
+          above.length + 1
+        );
+      },
+    ),
   );
 });
 

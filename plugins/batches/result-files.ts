@@ -1,8 +1,7 @@
 import { createReadStream } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { basename, extname, join } from "node:path";
-import { ApolliaError, replaceFile, toApolliaError } from "#kernel";
-import { fileWritten } from "#plugins/agents";
+import { ApolliaError, fileWritten, replaceFile, toApolliaError } from "#kernel";
 import type { BatchRecord } from "./batch-records.ts";
 import { hashFile } from "./file-hash.ts";
 import { folderOf, type Parts } from "./parts.ts";

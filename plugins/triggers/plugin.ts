@@ -1,6 +1,7 @@
 import {
   definePlugin,
   eventsService,
+  fileWritten,
   homeService,
   journalService,
   logService,
@@ -8,7 +9,7 @@ import {
   secretsService,
   storeService,
 } from "#kernel";
-import { agentRemoved, fileWritten, workEnded, workKindsPoint } from "#plugins/agents";
+import { agentRemoved, workEnded, workKindsPoint } from "#plugins/agents";
 import { openRoutesPoint } from "#plugins/api";
 import { FIRINGS_MIGRATION } from "./firings.ts";
 import { triggerOperations } from "./operations.ts";

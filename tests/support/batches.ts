@@ -6,7 +6,8 @@ import { says, scriptedModel } from "./scripted-model.ts";
 
 export const answers = (value) => says(JSON.stringify(value));
 export const itemOf = (request) => request.messages[1].content;
-export const numbered = (count) => `Id,Text\n${Array.from({ length: count }, (_, index) => `${index + 1},text ${index + 1}\n`).join("")}`;
+export const numbered = (count) =>
+  `Id,Text\n${Array.from({ length: count }, (_, index) => `${index + 1},text ${index + 1}\n`).join("")}`;
 
 /** Answers each row with its own Id, so that a misplaced answer shows. */
 export const echo = (request) => answers({ Echo: `id ${/Id: (\d+)/.exec(itemOf(request))?.[1]}` });
@@ -21,7 +22,19 @@ export async function bootBatch(script, files, { slots = 4, context, ...options 
   const source = join(work, Object.keys(files)[0].split("/")[0]);
   const request = { agent: "clerk", source, instruction: "Echo the id.", output: ["Echo"] };
   const start = (input = {}) => apollia.call("batch.run", { ...request, ...input });
-  return { ...apollia, model, work, source, request, start, run: (input = {}) => start({ wait: true, ...input }) };
+  return {
+    ...apollia,
+    model,
+    work,
+    source,
+    request,
+    start,
+    run: (input = {}) => start({ wait: true, ...input }),
+  };
 }
 
-export const linesOf = (path) => readFileSync(path, "utf8").replace(/^\ufeff/, "").trimEnd().split(/\r?\n/);
+export const linesOf = (path) =>
+  readFileSync(path, "utf8")
+    .replace(/^\ufeff/, "")
+    .trimEnd()
+    .split(/\r?\n/);

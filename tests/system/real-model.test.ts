@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { commandLine, isAlive, launch, tempFolder } from "#testing";
@@ -11,6 +12,8 @@ const LEASE = [
   ["The tenant pays a deposit of 1850 euros on signing.", "It is returned within one month of leaving."],
   ["Pets are allowed with the written consent of the owner.", "The notice period is two months."],
 ];
+
+const TOPICS = "Topic defect billing delivery defect billing delivery defect billing".split(" ");
 
 const QUESTIONS = [
   ["Read delivery-note.txt. Which dock is the delivery for?", /\b3\b/],
@@ -47,6 +50,20 @@ it("goes from a fresh clone to a real model's answer, read from a file and journ
   );
   const [first, second] = entries.filter(({ kind }) => kind === "model.replied").map(({ usage }) => usage);
   expect(second.cachedTokens).toBeGreaterThanOrEqual(first.promptTokens - 10);
+
+  const [example] = /^npm start -- batch run (.*\\\n)*.*/m.exec(
+    readFileSync(join(clone, "README.md"), "utf8"),
+  );
+  const printed = await launch("sh", ["-c", example], {
+    cwd: clone,
+    env: shellEnvironment({ APOLLIA_HOME: home }),
+  }).done;
+  expect(printed).toMatchObject({ code: 0, stdout: expect.stringContaining("8 of 8 answered") });
+  const [{ resultFile, usage }] = await json("batch", "list");
+  const topics = (await json("document", "read", resultFile)).segments.filter(({ column }) => column === 3);
+  console.log(topics.map(({ text }) => text).join(), usage);
+  expect(topics.filter(({ text }, at) => text === TOPICS[at]).length).toBeGreaterThanOrEqual(7);
+  expect(usage.cachedTokens).toBeGreaterThan(usage.promptTokens / 3);
 
   // No call is forced. A small model misses now and then, so a majority must pass.
   let passed = 0;
