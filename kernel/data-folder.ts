@@ -3,6 +3,7 @@ import { type Home, prepareHome } from "./home.ts";
 import { JOURNAL_MIGRATION } from "./journal/tables.ts";
 import { type Log, openLog } from "./log.ts";
 import { APPROVALS_MIGRATION } from "./permissions/approvals.ts";
+import { MARKS_MIGRATION } from "./permissions/marks.ts";
 import { PERMISSIONS_MIGRATION } from "./permissions/permissions.ts";
 import { RUN_GRANTS_MIGRATION } from "./permissions/run-grants.ts";
 import type { Plugin } from "./plugins/plugin.ts";
@@ -12,7 +13,7 @@ import { createStore, type KernelStore } from "./storage/store.ts";
 
 const KERNEL_MIGRATIONS = [
   JOURNAL_MIGRATION + PERMISSIONS_MIGRATION + APPROVALS_MIGRATION,
-  RUN_GRANTS_MIGRATION,
+  RUN_GRANTS_MIGRATION + MARKS_MIGRATION,
 ];
 
 /** Long enough for two starts at the same instant to settle which one stays. */

@@ -1,6 +1,6 @@
 import { desktopSection, featuresSection } from "./config/sections.ts";
 import { openDataFolder } from "./data-folder.ts";
-import { createEgress } from "./egress/egress.ts";
+import { createEgress, type EgressOptions } from "./egress/egress.ts";
 import { createEvents } from "./events.ts";
 import { openJournal } from "./journal/journal.ts";
 import { createApprovals } from "./permissions/approvals.ts";
@@ -26,6 +26,7 @@ const IDLE_CHECK_MS = 10_000;
 export async function startKernel(
   installation: Installation,
   launch: services.LaunchOptions = {},
+  network: Pick<EgressOptions, "lookup" | "isPublic"> = {},
 ): Promise<Kernel> {
   const { home, env, plugins } = installation;
   const config = await installation.readConfig();
@@ -35,7 +36,7 @@ export async function startKernel(
   const folder = await openDataFolder(home, plan.ordered);
   const { store, log } = folder;
   const loader = createLoader(plugins, plan, log);
-  const egress = createEgress({ net: config.get(featuresSection).net });
+  const egress = createEgress({ ...network, net: config.get(featuresSection).net });
 
   const closers: (() => unknown)[] = [folder.close, egress.close];
   let requestStop = (): void => {};

@@ -4,6 +4,7 @@ import { createId } from "../ids.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Store } from "../storage/store.ts";
 import type { Answer } from "./decide.ts";
+import type { Marks } from "./marks.ts";
 import type { Permissions } from "./permissions.ts";
 import { runOf } from "./run-grants.ts";
 import type { Family } from "./tool.ts";
@@ -30,6 +31,8 @@ export interface Approval {
   /** What the first argument resolves to, such as a file's real path. */
   target: string;
   reason: string;
+  /** What the run has read, when that is why it asks. */
+  marks?: Marks;
   answers: Answer[];
   expiresAt: string | null;
 }

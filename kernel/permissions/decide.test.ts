@@ -1,6 +1,9 @@
+import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { decide } from "./decide.ts";
+import { findAddresses } from "./marks.ts";
 import { matchesPrefix } from "./rules.ts";
+import { FAMILIES } from "./tool.ts";
 
 const rule = (effect, prefix = null) => ({ id: effect, effect, tool: "t", prefix, agent: null });
 const verdict = (family, facts = {}) => {
@@ -8,6 +11,7 @@ const verdict = (family, facts = {}) => {
   const base = {
     tool: { name: "t", family },
     subject,
+    marks: { untrusted: [], private: [] },
     rules: [],
     consents: new Set(),
     grants: new Set(),
@@ -63,6 +67,72 @@ describe("decide", () => {
     ]) {
       expect(verdict("execute_code", { ...all, ...lack })).toBe("once,refuse");
     }
+  });
+});
+
+describe("containment", () => {
+  const both = { untrusted: ["site"], private: ["folder"] };
+  const web = { name: "t", family: "read", wayOut: true };
+  const get = { kind: "url", value: "https://example.org/", bare: true };
+
+  it("asks for a way out only with both marks, and not for a bare GET that is vouched for", () => {
+    expect(verdict("read", { tool: web, marks: both })).toBe("once,run,refuse");
+    expect(verdict("read", { tool: web, marks: { ...both, private: [] } })).toBe("allow by family");
+    expect(verdict("read", { tool: web, marks: { ...both, untrusted: [] } })).toBe("allow by family");
+    expect(verdict("read", { tool: { ...web, connection: "folder" }, marks: both })).toBe("allow by family");
+    expect(verdict("read", { tool: web, marks: both, subject: get, vouched: true })).toBe("allow by family");
+    expect(verdict("read", { tool: web, marks: both, subject: { ...get, bare: false }, vouched: true })).toBe(
+      "once,run,refuse",
+    );
+  });
+
+  it("asks for a change that cannot be undone, unless a rule or a grant names the tool", () => {
+    const family = "write_or_delete";
+    const held = { marks: { ...both, private: [] }, consents: new Set([family]), grants: new Set([family]) };
+    expect(verdict(family, held)).toBe("once,run,refuse");
+    expect(verdict(family, { ...held, tool: { name: "t", family, undoable: true } })).toBe(
+      "allow by consent",
+    );
+    expect(verdict(family, { ...held, grants: new Set(["t"]) })).toBe("allow by grant");
+    expect(verdict(family, { ...held, rules: [rule("allow")] })).toBe("allow by rule");
+    expect(verdict("unclassified", { ...everything("unclassified"), marks: both })).toBe("once,refuse");
+  });
+
+  it("only ever adds questions", () => {
+    const some = (...values) => fc.subarray(values);
+    const flag = fc.boolean();
+    const facts = fc.record({
+      tool: fc.record({
+        name: fc.constant("t"),
+        family: fc.constantFrom(...FAMILIES),
+        wayOut: flag,
+        undoable: flag,
+        alwaysAsks: flag,
+      }),
+      subject: fc.constantFrom(
+        get,
+        { kind: "command", value: "x", simple: true },
+        { kind: "text", value: "x" },
+      ),
+      rules: some(rule("allow"), rule("allow", "x"), rule("deny", "x")),
+      consents: some(...FAMILIES).map((list) => new Set(list)),
+      grants: some("t", ...FAMILIES).map((list) => new Set(list)),
+      ...{ vouched: flag, inBatch: flag, developerMode: flag },
+    });
+    fc.assert(
+      fc.property(facts, (given) => {
+        const [plain, marked] = [verdict("", given), verdict("", { ...given, marks: both })];
+        if (plain.startsWith("refuse") || plain === "once,refuse") expect(marked).toBe(plain);
+        if (marked.startsWith("allow")) expect(plain).toMatch(/^allow/);
+      }),
+      { numRuns: 2000 },
+    );
+  });
+
+  it("finds the addresses in a sentence, with and without its punctuation", () => {
+    expect(findAddresses("See (https://Example.org/a_(b)#top), then www.example.net.")).toEqual(
+      expect.arrayContaining(["https://example.org/a_(b)", "https://www.example.net/"]),
+    );
   });
 });
 

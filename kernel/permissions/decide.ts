@@ -1,3 +1,5 @@
+import { findHazard } from "./containment.ts";
+import type { Marks } from "./marks.ts";
 import { matchesPrefix, type Rule } from "./rules.ts";
 import { type Family, isSensitive, type Subject, type Tool } from "./tool.ts";
 
@@ -5,8 +7,11 @@ export const ANSWERS = ["once", "run", "always", "refuse", "answer"] as const;
 export type Answer = (typeof ANSWERS)[number];
 
 export interface Facts {
-  tool: Pick<Tool, "name" | "family" | "alwaysAsks">;
+  tool: Pick<Tool, "name" | "family" | "alwaysAsks" | "wayOut" | "undoable" | "connection">;
   subject: Subject;
+  marks: Marks;
+  /** The subject is an exact address that the person typed, or that a search returned. */
+  vouched: boolean;
   /** The rules that bind this agent and this tool. */
   rules: readonly Rule[];
   /** The families that this agent has a standing consent for. */
@@ -24,15 +29,31 @@ export type Decision =
   | { verdict: "ask"; reason: string; answers: Answer[] };
 
 /** The whole permission model, as a pure function. The order of its steps is the contract. */
-export function decide({ tool, subject, rules, consents, grants, inBatch, developerMode }: Facts): Decision {
+export function decide(facts: Facts): Decision {
+  const { tool, subject, rules, grants, marks, vouched } = facts;
   const matching = rules.filter((rule) => matchesPrefix(rule, subject));
 
   const deny = matching.find((rule) => rule.effect === "deny");
   if (deny) return { verdict: "refuse", by: "rule", rule: deny.id };
 
+  // Containment only adds questions. A consent or a family's grant does not name the tool, so neither covers it.
+  const ordinary = decideByFamily(facts, matching);
+  const hazard = findHazard(tool, subject, marks, vouched);
+  if (!hazard) return ordinary;
+  if (ordinary.verdict === "ask" && !ordinary.answers.includes("always"))
+    return { ...ordinary, reason: `${ordinary.reason} ${hazard}` };
+  if (ordinary.verdict === "allow" && ordinary.by === "rule") return ordinary;
+  if (matching[0]) return { verdict: "allow", by: "rule", rule: matching[0].id };
+  if (grants.has(tool.name)) return { verdict: "allow", by: "grant" };
+  return { verdict: "ask", reason: hazard, answers: ["once", "run", "refuse"] };
+}
+
+function decideByFamily(
+  { tool, subject, consents, grants, inBatch, developerMode }: Facts,
+  allows: Rule[],
+): Decision {
   if (!isSensitive(tool.family) && !tool.alwaysAsks) return { verdict: "allow", by: "family" };
 
-  const allows = matching.filter((rule) => rule.effect === "allow");
   if (tool.family === "execute_code") {
     const waivable = developerMode && subject.kind === "command" && subject.simple && !tool.alwaysAsks;
     const waiver = waivable ? allows.find((rule) => rule.prefix !== null) : undefined;

@@ -20,6 +20,7 @@ async function bootGate(onRun, normalise = (value) => value) {
   const kernel = await boot({ plugins: [] });
   const tool = (family) => ({
     name: family,
+    brings: "nothing",
     family,
     input: z.strictObject({ value: z.string() }),
     subject: ({ value }) => ({ kind: "text", value: normalise(value) }),
@@ -36,6 +37,7 @@ async function bootGate(onRun, normalise = (value) => value) {
     ...{
       agent,
       task: agent,
+      thread: agent,
       tools: () => tools,
       grants: new Set(grants),
       resultLimit: 1000,

@@ -8,7 +8,9 @@ import type { Log } from "../log.ts";
 import type { Store } from "../storage/store.ts";
 import { parseInput, parseJson } from "../validation.ts";
 import type { Approvals, Question, Settled } from "./approvals.ts";
+import { canBeContained, marksOfResult } from "./containment.ts";
 import { decide } from "./decide.ts";
+import { bothMarks, exactAddress, findAddresses, NO_MARKS } from "./marks.ts";
 import type { Permissions } from "./permissions.ts";
 import { hides } from "./rules.ts";
 import { runOf } from "./run-grants.ts";
@@ -33,6 +35,10 @@ export interface ToolCall {
 export interface Caller {
   readonly task: string;
   readonly batch?: string;
+  /** What its marks are kept under. */
+  readonly thread: string;
+  /** What the person wrote for every such run: the mission, a batch's instruction. */
+  readonly standingText: string;
   readonly agent: string;
   readonly grants: ReadonlySet<string>;
   readonly budget: Budget;
@@ -58,7 +64,7 @@ export interface Gate {
    * Throws only when the run must end: its budget is spent, it was stopped, or the journal cannot be written.
    */
   call(caller: Caller, call: ToolCall, resumed?: boolean): Promise<GateOutcome>;
-  /** Whether some call of this tool would ask, in a run of this agent that starts now with these grants. */
+  /** Whether some call of this tool would ask, in a batch of this agent that starts now with these grants. */
   wouldAsk(agent: string, tool: Tool, grants: readonly string[]): boolean;
   /** Whether the journal shows that this task began a call that changes something. */
   hasActed(task: string): boolean;
@@ -106,9 +112,16 @@ function unknownTool(caller: Caller, name: string): Refusal {
 }
 
 export function createGate({ store, journal, permissions, approvals, log, developerMode }: GateParts): Gate {
+  function isVouched({ thread, standingText }: Caller, address: string): boolean {
+    return (
+      permissions.marks.isVouched(thread, address) ||
+      findAddresses(standingText).includes(exactAddress(address) ?? "")
+    );
+  }
+
   /** Reads the rights as they are at this instant, and changes nothing. */
   function judge({ caller, call, tool, input, settled }: Attempt): Judgement {
-    const { agent, task, batch, resultLimit } = caller;
+    const { agent, task, batch, thread, resultLimit } = caller;
     if (settled?.outcome === "refuse") return refusal("answer", DECLINED);
     if (settled?.outcome === "expired") return refusal("silence", UNANSWERED);
     if (caller.tools().get(call.name) !== tool) return unknownTool(caller, call.name);
@@ -117,6 +130,8 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     const scope = {
       agent,
       task,
+      batch,
+      thread,
       resultLimit,
       isHidden: hides(rules),
       signal: caller.budget.signal,
@@ -135,9 +150,12 @@ export function createGate({ store, journal, permissions, approvals, log, develo
       has: (name: string): boolean =>
         caller.grants.has(name) || permissions.runGrants.has(runOf(caller), name),
     };
+    const marks = canBeContained(tool) ? permissions.marks.of(thread) : NO_MARKS;
     const decision = decide({
       tool,
       subject,
+      marks,
+      vouched: subject.kind === "url" && isVouched(caller, subject.value),
       rules,
       consents,
       grants,
@@ -161,6 +179,7 @@ export function createGate({ store, journal, permissions, approvals, log, develo
       arguments: input,
       target: subject.value,
       reason,
+      marks: marks.untrusted.length > 0 ? marks : undefined,
       answers,
     };
     return {
@@ -255,7 +274,12 @@ export function createGate({ store, journal, permissions, approvals, log, develo
       tool: tool.name,
       status: result.status,
     };
-    store.defer(() => journal.append("tool.finished", fields, result.content));
+    // Handed in before the result is, so the next decision sees them.
+    const marks = marksOfResult(tool, subject, scope, result.status === "failed");
+    store.defer(() => {
+      permissions.marks.add(scope.thread, marks);
+      journal.append("tool.finished", fields, result.content);
+    });
     return result;
   }
 
@@ -263,7 +287,17 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     const rules = permissions.rulesFor(agent, tool).filter(({ prefix }) => prefix === null);
     const held = { rules, consents: permissions.consentsOf(agent), grants: new Set(grants) };
     const subject: Subject = { kind: "text", value: "" };
-    return decide({ tool, subject, ...held, inBatch: true, developerMode }).verdict === "ask";
+    return (
+      decide({
+        tool,
+        subject,
+        ...held,
+        marks: bothMarks("an item"),
+        vouched: false,
+        inBatch: true,
+        developerMode,
+      }).verdict === "ask"
+    );
   }
 
   const familiesStarted = store.database

@@ -2,6 +2,7 @@ import { ApolliaError } from "../errors.ts";
 import { createId } from "../ids.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Store } from "../storage/store.ts";
+import { createThreadMarks, type ThreadMarks } from "./marks.ts";
 import { hides, type Rule, resolvePrefixes } from "./rules.ts";
 import { createRunGrants, type RunGrants } from "./run-grants.ts";
 import type { Family, Tool } from "./tool.ts";
@@ -34,6 +35,7 @@ export interface Permissions {
   /** Tells the real paths that a deny rule, as the rules are now, keeps this agent from reading. */
   hiddenFrom(agent: string): (path: string) => boolean;
   readonly runGrants: RunGrants;
+  readonly marks: ThreadMarks;
   consentsOf(agent: string): Set<Family>;
 }
 
@@ -109,6 +111,7 @@ export function createPermissions(store: Store, journal: Journal): Permissions {
     rulesFor,
     hiddenFrom: (agent) => hides(rulesFor(agent, { name: "file_read" })),
     runGrants: createRunGrants(store),
+    marks: createThreadMarks(store),
     consentsOf: (agent) =>
       new Set(state().consents.flatMap((consent) => (consent.agent === agent ? [consent.family] : []))),
   };

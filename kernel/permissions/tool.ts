@@ -21,7 +21,13 @@ export const changesSomething = (family: Family): boolean =>
   isSensitive(family) && family !== "read_personal";
 
 /** A call's first argument in the form that rules are matched against. */
-export type Subject = ({ kind: "path" | "url" | "text" } | { kind: "command"; simple: boolean }) & {
+export type Subject = (
+  | { kind: "path" | "text" }
+  /** `bare`: a GET that sends nothing but this address. */
+  | { kind: "url"; bare: boolean }
+  /** `simple`: an allow rule may waive the question. */
+  | { kind: "command"; simple: boolean }
+) & {
   value: string;
   /** What the person should know before answering, as a sentence. If it changes meanwhile, they are asked again. */
   effect?: string;
@@ -36,6 +42,9 @@ export interface FolderGrant {
 export interface ToolScope {
   readonly agent: string;
   readonly task: string;
+  readonly batch?: string;
+  /** What the run's marks are kept under. See `Permissions.marks`. */
+  readonly thread: string;
   readonly signal: AbortSignal;
   /** In the order they were granted: the first anchors relative paths. */
   readonly folders: readonly FolderGrant[];
@@ -57,6 +66,17 @@ export interface Tool<Input = unknown> {
   readonly subjectKind: Subject["kind"];
   /** Given to an agent created without a list of tools. */
   readonly standard?: boolean;
+  /**
+   * The one mark that its results set, or none. Left out, they set both. A tool that hands back marks
+   * of its own, such as those of a note, says `nothing` and adds them itself.
+   */
+  readonly brings?: "untrusted" | "private" | "acknowledgement" | "nothing";
+  /** Its arguments leave the machine. Every `send_external` tool is a way out, whatever it says. */
+  readonly wayOut?: boolean;
+  /** `task undo` can take back what it changes. */
+  readonly undoable?: boolean;
+  /** The mailbox, account or server that it talks to. What was read there may go back there. */
+  readonly connection?: string;
   /** It can only refuse for an agent that has no folder. */
   readonly needsFolder?: boolean;
   /** No rule, consent or grant replaces the person's answer. */

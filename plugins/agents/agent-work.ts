@@ -1,4 +1,4 @@
-import { ApolliaError, checkGrants, type Extensions, type Tool } from "#kernel";
+import { ApolliaError, bothMarks, checkGrants, type Extensions, type Tool } from "#kernel";
 import type { Occasion, Tasks, WorkKind } from "./index.ts";
 import type { Sheets } from "./sheets.ts";
 
@@ -20,8 +20,11 @@ export function agentWork(sheets: Sheets, tasks: Tasks, tools: Extensions<Tool>)
     async start(agent, occasion) {
       check(agent, occasion);
       const message = composeMessage(occasion);
-      return (await tasks.start({ agent, message, grants: occasion.grants, limit: {}, requireTool: false }))
-        .id;
+      const origin = occasion.payload ? "a webhook's body" : occasion.file;
+      const foreign = origin ? { marks: bothMarks(origin), ownWords: occasion.message } : undefined;
+      return (
+        await tasks.start({ agent, message, foreign, grants: occasion.grants, limit: {}, requireTool: false })
+      ).id;
     },
     stateOf(run) {
       const { status, endedAt } = tasks.get(run);

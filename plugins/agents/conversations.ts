@@ -1,5 +1,13 @@
 import * as z from "zod";
-import { ApolliaError, createId, defineOperation, type Journal, type Operation, type Store } from "#kernel";
+import {
+  ApolliaError,
+  createId,
+  defineOperation,
+  type Journal,
+  type Operation,
+  type Permissions,
+  type Store,
+} from "#kernel";
 import { type Messages, storedMessageSchema } from "./messages.ts";
 import { BUILT_IN_AGENT, type Sheets } from "./sheets.ts";
 import type { TaskRecords } from "./task-records.ts";
@@ -7,6 +15,13 @@ import type { TaskRunner } from "./tasks.ts";
 
 export const CONVERSATIONS_MIGRATION = `
   CREATE TABLE conversations (id TEXT PRIMARY KEY, agent TEXT NOT NULL, createdAt TEXT NOT NULL) STRICT;`;
+
+/** Conversations that were stored without marks get both, if a tool has answered in them. */
+export const EARLIER_MARKS_MIGRATION = `
+  INSERT OR IGNORE INTO thread_marks
+  SELECT thread, kinds.column1, 'earlier tool results' FROM messages, (VALUES ('untrusted'), ('private')) AS kinds
+  WHERE body ->> 'role' = 'tool'
+    AND (thread IN (SELECT id FROM conversations) OR thread IN (SELECT id FROM tasks WHERE endedAt IS NULL));`;
 
 const conversationSchema = z.object({
   id: z.string(),
@@ -19,6 +34,7 @@ type Conversation = z.output<typeof conversationSchema>;
 interface ConversationParts {
   store: Store;
   journal: Journal;
+  permissions: Permissions;
   sheets: Sheets;
   messages: Messages;
   records: TaskRecords;
@@ -33,6 +49,7 @@ const SELECT = `
 export function createConversations({
   store,
   journal,
+  permissions,
   sheets,
   messages,
   records,
@@ -109,6 +126,7 @@ export function createConversations({
         store.commit(() => {
           tasks.assertIdle(get(id).id);
           messages.erase(id);
+          permissions.marks.erase(id);
           records.eraseConversation(id);
           deleteOne.run(id);
           journal.append("conversation.removed", { conversation: id });

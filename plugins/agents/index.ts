@@ -5,6 +5,7 @@ import {
   defineEvent,
   defineExtensionPoint,
   defineService,
+  type Marks,
   type Tool,
 } from "#kernel";
 import { type Model, samplingSchema } from "#plugins/models";
@@ -65,6 +66,8 @@ export type Task = z.output<typeof taskSchema>;
 export interface TaskRequest {
   agent: string;
   message: string;
+  /** Present when the message holds text that the person did not write: its marks, and the part that they did write. */
+  foreign?: { marks: Marks; ownWords?: string };
   conversation?: string;
   batch?: string;
   /** The name of the `Briefing` that tells what its batch asks. */

@@ -13,7 +13,7 @@ import {
 } from "#kernel";
 import { modelsService } from "#plugins/models";
 import { agentWork } from "./agent-work.ts";
-import { CONVERSATIONS_MIGRATION, createConversations } from "./conversations.ts";
+import { CONVERSATIONS_MIGRATION, createConversations, EARLIER_MARKS_MIGRATION } from "./conversations.ts";
 import { folderOperations } from "./folder-operations.ts";
 import { agentsService, briefingsPoint, sourceKindsPoint, workKindsPoint } from "./index.ts";
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
@@ -46,7 +46,7 @@ export const agentsPlugin = definePlugin({
   points: [sourceKindsPoint, workKindsPoint, briefingsPoint],
   migrations: [
     SHEETS_MIGRATION + TASKS_MIGRATION + MESSAGES_MIGRATION + CONVERSATIONS_MIGRATION,
-    TASK_BATCH_MIGRATION,
+    TASK_BATCH_MIGRATION + EARLIER_MARKS_MIGRATION,
   ],
   setup(needs, lifecycle) {
     const sheets = createSheets(needs);

@@ -140,6 +140,8 @@ export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, bud
   const caller: Caller = {
     task: id,
     batch: task.batch ?? undefined,
+    thread: threadOf(task),
+    standingText: `${sheet.mission}\n${brief?.instruction ?? ""}`,
     agent,
     budget,
     grants: new Set(task.terms.grants),

@@ -5,8 +5,10 @@ import {
   approvalClosed,
   type Budget,
   createId,
+  findAddresses,
   type Log,
   lowerCeiling,
+  type Permissions,
   type Question,
   startBudget,
   toApolliaError,
@@ -50,9 +52,15 @@ const interruption = ({ id }: TaskRecord): ApolliaError =>
 
 /** The life of tasks: queued, running, waiting for a person, ended. */
 export function createTaskRunner(
-  parts: RunParts & { records: TaskRecords; approvals: Approvals; models: Models; log: Log },
+  parts: RunParts & {
+    records: TaskRecords;
+    approvals: Approvals;
+    permissions: Permissions;
+    models: Models;
+    log: Log;
+  },
 ): TaskRunner {
-  const { store, journal, events, approvals, sheets, messages, records, models, log } = parts;
+  const { store, journal, events, approvals, permissions, sheets, messages, records, models, log } = parts;
   const live = new Map<string, Live>();
   const lanes = createLanes();
   let accepting = false;
@@ -163,6 +171,7 @@ export function createTaskRunner(
     return () => {
       records.update(task);
       approvals.withdraw(id);
+      permissions.marks.erase(id);
       journal.append("task.ended", { task: id, agent, status, error: error?.code, steps, toolCalls });
     };
   }
@@ -215,7 +224,7 @@ export function createTaskRunner(
   }
 
   async function start(request: TaskRequest, alongside?: (task: string) => void): Promise<TaskRecord> {
-    const { agent, message, conversation, batch, limit, ...terms } = request;
+    const { agent, message, conversation, batch, foreign, limit, ...terms } = request;
     modelFor(agent);
     if (conversation) assertIdle(conversation);
     if (live.size >= MOST_UNFINISHED) {
@@ -243,6 +252,8 @@ export function createTaskRunner(
         records.insert(task);
         messages.append(threadOf(task), task.id, { role: "user", content: message });
         journal.append("task.created", { task: task.id, agent, conversation, batch, ...task.terms }, message);
+        permissions.marks.add(threadOf(task), foreign?.marks ?? {});
+        permissions.marks.vouch(threadOf(task), findAddresses(foreign ? (foreign.ownWords ?? "") : message));
         alongside?.(task.id);
       });
     } catch (error) {

@@ -1,4 +1,4 @@
-import { ApolliaError, toApolliaError } from "#kernel";
+import { ApolliaError, bothMarks, toApolliaError } from "#kernel";
 import type { Brief } from "#plugins/agents";
 import type { BatchRecord } from "./batch-records.ts";
 import type { Item } from "./item-records.ts";
@@ -79,6 +79,7 @@ export function createFeeder(parts: Parts, batch: BatchRecord, listener: Listene
     const request = {
       agent,
       message: read.text,
+      foreign: { marks: bothMarks(batch.source) },
       batch: id,
       briefing: ITEM_BRIEFING,
       grants: terms.grant,

@@ -1,4 +1,4 @@
-import { ApolliaError, type ErrorCode } from "#kernel";
+import { ApolliaError, bothMarks, type ErrorCode } from "#kernel";
 import { type Brief, estimateTokens } from "#plugins/agents";
 import type { BatchRecord } from "./batch-records.ts";
 import type { Item } from "./item-records.ts";
@@ -85,6 +85,7 @@ export async function sumUp(parts: Parts, batch: BatchRecord): Promise<string | 
     const request = {
       agent,
       message,
+      foreign: { marks: bothMarks(batch.source) },
       batch: id,
       briefing: SUMMARY_BRIEFING,
       grants: [],

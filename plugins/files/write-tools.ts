@@ -63,6 +63,8 @@ export function writeTools(confinement: Confinement, events: Events): Tool[] {
   const shared = {
     family: "write_or_delete",
     standard: true,
+    undoable: true,
+    brings: "acknowledgement",
     subjectKind: "path",
     alsoDeniedBy: ["file_read", "file_write", "file_edit"],
   } as const;

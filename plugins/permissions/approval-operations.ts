@@ -12,6 +12,10 @@ const approvalSchema = z.object({
   arguments: z.unknown(),
   target: z.string().describe("What the first argument resolves to, such as a file's real path."),
   reason: z.string(),
+  marks: z
+    .object({ untrusted: z.array(z.string()).readonly(), private: z.array(z.string()).readonly() })
+    .optional()
+    .describe("Where the run read a stranger's text, and where your data."),
   answers: z.array(z.enum(ANSWERS)),
   expiresAt: z.string().nullable(),
 });

@@ -26,7 +26,7 @@ export async function boot(options = {}) {
   const home = locateHome(folder);
   if (config !== undefined) writeFileSync(home.config, config);
   const installation = await openInstallation(home, [...plugins, ...extra], { ...TEST_ENV, ...env });
-  const kernel = await startKernel(installation, launch);
+  const kernel = await startKernel(installation, launch, options.network);
   onTestFinished(kernel.stop);
 
   const notices = [];
