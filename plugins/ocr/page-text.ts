@@ -1,5 +1,6 @@
 import type { BoxItem, OCREngine } from "tesseract-wasm";
 import { type Bitmap, scaleBitmap, turnBitmap } from "./bitmaps.ts";
+import { measureSmallestPrint } from "./print-size.ts";
 
 interface Reading {
   text: string;
@@ -11,6 +12,11 @@ interface Reading {
 const SMALL_WORD = 15;
 const GOOD_WORD = 28;
 const LARGEST_ENLARGEMENT = 4;
+/** The height of an "x", in pixels, beyond which the engine takes longer and reads no better. */
+const AMPLE_PRINT = 13;
+const SMALLEST_REDUCTION = 0.3;
+/** Any nearer to 1, scaling costs the time that it saves. */
+const USEFUL_REDUCTION = 0.9;
 const CONVINCING = 0.6;
 /** Handwriting and photographs read badly every way up, and a turn must not win among those by chance. */
 const CLEAR_GAIN = 0.15;
@@ -54,24 +60,32 @@ function readShown(engine: OCREngine): Reading {
   return { text: engine.getText().trim(), confidence: characters === 0 ? 0 : (weight * sum) / characters };
 }
 
+/** The same both ways: narrowing alone saves more time, but loses decimal points and doubled digits. */
+function chooseReduction(bitmap: Bitmap): number {
+  const factor = AMPLE_PRINT / (measureSmallestPrint(bitmap) ?? AMPLE_PRINT);
+  return factor > USEFUL_REDUCTION ? 1 : Math.max(SMALLEST_REDUCTION, factor);
+}
+
 /**
  * Yields "" after each pass as a sign of life, then the page's text. An upright page of ordinary print takes one pass:
  * its layout, which tells the size and direction of its words, is the first half of recognition anyway.
  * The engine's own `getOrientation` is not used, since it calls many upright pages sideways.
  */
 export async function* readPageText(engine: OCREngine, original: Bitmap): AsyncGenerator<string> {
-  show(engine, original);
+  const reduction = chooseReduction(original);
+  const reduced = await scaleBitmap(original, reduction);
+  show(engine, reduced);
   const boxes = engine.getBoundingBoxes("word");
   const { sideways, wordHeight = GOOD_WORD } = describeWords(boxes);
   const bitmap =
     wordHeight < SMALL_WORD
-      ? await scaleBitmap(original, Math.min(LARGEST_ENLARGEMENT, GOOD_WORD / wordHeight))
-      : original;
+      ? await scaleBitmap(original, Math.min(LARGEST_ENLARGEMENT, (reduction * GOOD_WORD) / wordHeight))
+      : reduced;
 
   let best: Reading | undefined;
   for (const degrees of sideways ? [90, 270, 0, 180] : [0, 180, 90, 270]) {
     if (degrees !== 0) show(engine, await turnBitmap(bitmap, degrees));
-    else if (best || bitmap !== original) show(engine, bitmap);
+    else if (best || bitmap !== reduced) show(engine, bitmap);
     const reading = readShown(engine);
     if (!best || reading.confidence > best.confidence + CLEAR_GAIN) best = reading;
     if (best.confidence >= CONVINCING || boxes.length === 0) break;

@@ -74,6 +74,16 @@ test("French and English are read from pictures as people have them", async () =
   expect(wordsOf((await read(await draw(LINES, 9).png().toBuffer())).lines)).toEqual(wordsOf(LINES));
 });
 
+test("large print is read whichever way up, and does not cost a page its footnote", async () => {
+  const { read } = await start();
+  for (const degrees of [0, 90])
+    expect((await read(await draw(LINES, 64).rotate(degrees).png().toBuffer())).lines).toEqual(LINES);
+
+  const footnote = "Pénalités de retard : 12,5 % par an, et 40 euros de frais de recouvrement.";
+  const page = draw([...LINES, `<tspan font-size="22">${footnote}</tspan>`], 80);
+  expect((await read(await page.png().toBuffer())).lines).toEqual([...LINES, footnote]);
+});
+
 test("a sideways table in small print keeps its rows in order", async () => {
   const { read } = await start();
   const rows = Array.from(
