@@ -6,8 +6,10 @@ import { npm, QUIET, ROOT, run } from "../scripts/bootstrap.mjs";
 
 const BENCH = join(ROOT, "bench");
 const OUTPUT = join(BENCH, ".build");
-const SUBJECTS = ["agents", "documents"];
-const PEERS = ["ai-sdk", "pi", "read-excel-file", "unpdf", "tesseract"];
+const SUBJECTS = ["agents", "documents", "batches"];
+/** These take a real model, so they run only when named. */
+const ON_REQUEST = ["batch-model"];
+const PEERS = ["ai-sdk", "pi", "read-excel-file", "unpdf", "tesseract", "exceljs-column", "ai-sdk-batch"];
 const NODE = join(BENCH, "node_modules/node/bin/node");
 
 if (!existsSync(NODE)) npm(["rebuild", "node"], BENCH);
@@ -26,7 +28,7 @@ if (!existsSync(join(BENCH, "node_modules/better-sqlite3/build/Release/better_sq
 rmSync(OUTPUT, { recursive: true, force: true });
 await build({
   config: false,
-  entry: [...SUBJECTS, "model-server", ...PEERS.map((name) => `peers/${name}`)].map(
+  entry: [...SUBJECTS, ...ON_REQUEST, "model-server", ...PEERS.map((name) => `peers/${name}`)].map(
     (name) => `bench/${name}.ts`,
   ),
   outDir: OUTPUT,

@@ -18,6 +18,7 @@ function describeEnd(batch: Batch): string {
     ...next(held, `${held} held, having acted before they were cut short. See:`, `items ${id} --status held`),
     ...next(status === "paused", "To go on, run:", `resume ${id}`),
     ...(resultFile ? [`Results: ${resultFile}`] : []),
+    ...(batch.backupFile ? [`Backup: ${batch.backupFile}`] : []),
     ...(summary ? ["", summary] : []),
   ].join("\n");
 }

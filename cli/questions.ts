@@ -22,10 +22,12 @@ export function handleQuestions(
 ): { onEvent: EventListener; isAsking(): boolean; close(): Promise<void> } {
   const open = new Map<string, AbortController>();
   let queue: Promise<void> = Promise.resolve();
+  /** News of the questions that an answer covers comes a moment after it. */
+  const granted = new Set<string>();
   let asking = false;
 
   async function ask(approval: Approval, { signal }: AbortController, rank: number): Promise<void> {
-    if (signal.aborted) return;
+    if (signal.aborted || (granted.has(approval.tool) && approval.answers.includes("run"))) return;
     const { id, agent, tool, target, reason, answers } = approval;
     const heading = `${agent} wants to call ${tool} on ${JSON.stringify(target)}. ${reason}`;
     if (!session.interactive) {
@@ -39,6 +41,7 @@ export function handleQuestions(
     session.notice(`\n${heading}\n${outline(approval.arguments).replace(/^/gm, "  │ ")}`);
     const answer = await (await import("./prompts.ts")).askApproval(approval, signal);
     asking = false;
+    if (answer === "run") granted.add(tool);
     if (answer) await tell(session, "POST /approvals/{id}", { id, answer });
     else if (!signal.aborted) {
       abandon();

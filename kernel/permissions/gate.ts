@@ -10,19 +10,12 @@ import { parseInput, parseJson } from "../validation.ts";
 import type { Approvals, Question, Settled } from "./approvals.ts";
 import { canBeContained, marksOfResult } from "./containment.ts";
 import { decide } from "./decide.ts";
+import { readHistory } from "./history.ts";
 import { bothMarks, exactAddress, findAddresses, NO_MARKS } from "./marks.ts";
 import type { Permissions } from "./permissions.ts";
 import { hides } from "./rules.ts";
 import { runOf } from "./run-grants.ts";
-import {
-  changesSomething,
-  type Family,
-  type FolderGrant,
-  isSensitive,
-  type Subject,
-  type Tool,
-  type ToolScope,
-} from "./tool.ts";
+import { type FolderGrant, isSensitive, type Subject, type Tool, type ToolScope } from "./tool.ts";
 
 /** A call as a model wrote it: `arguments` is JSON text that nothing has checked. */
 export interface ToolCall {
@@ -66,8 +59,8 @@ export interface Gate {
   call(caller: Caller, call: ToolCall, resumed?: boolean): Promise<GateOutcome>;
   /** Whether some call of this tool would ask, in a batch of this agent that starts now with these grants. */
   wouldAsk(agent: string, tool: Tool, grants: readonly string[]): boolean;
-  /** Whether the journal shows that this task began a call that changes something. */
-  hasActed(task: string): boolean;
+  /** From the journal: whether a task began a call that changes something, and the tools that a right or a person refused it. */
+  historyOf(task: string): { acted: boolean; refused: string[] };
 }
 
 interface GateParts {
@@ -300,13 +293,7 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     );
   }
 
-  const familiesStarted = store.database
-    .prepare<[string], Family>(
-      "SELECT body ->> 'family' FROM journal WHERE body ->> 'task' = ? AND body ->> 'kind' = 'tool.started'",
-    )
-    .pluck();
-
-  return { call: pass, wouldAsk, hasActed: (task) => familiesStarted.all(task).some(changesSomething) };
+  return { call: pass, wouldAsk, historyOf: readHistory(store) };
 }
 
 function readArguments(tool: Tool, text: string): unknown {

@@ -121,15 +121,61 @@ it("runs only new and changed rows again, wherever they have moved, and keeps co
 it("goes on from a result file, in its own columns, and keeps what was typed there", async () => {
   const { run, model } = await bootBatch(echo, { "t.csv": numbered(2) });
   const { resultFile } = await run();
-  writeFileSync(resultFile, "Id,Text,Echo\n1,text 1,by hand\n2,changed,stale\n3,new,\n");
+  writeFileSync(resultFile, "Id,Text,Echo\n1,text 1,by hand\n22,changed,id 2\n3,new,\n4,new,typed\n");
   const again = await run({ source: resultFile });
   expect(linesOf(again.resultFile)).toEqual([
     "Id,Text,Echo",
     "1,text 1,by hand",
-    "2,changed,id 2",
+    "22,changed,id 22",
     "3,new,id 3",
+    "4,new,typed",
   ]);
-  expect(model.requests.slice(2).map(itemOf).sort()).toEqual(["Id: 2\nText: changed", "Id: 3\nText: new"]);
+  expect([again.flagged, basename(again.resultFile)]).toEqual([
+    1,
+    expect.stringMatching(/^t \(results [\d-]+ 2\)\.csv$/),
+  ]);
+  expect(model.requests.slice(2).map(itemOf).sort()).toEqual([
+    "Id: 22\nText: changed",
+    "Id: 3\nText: new",
+    "Id: 4\nText: new",
+  ]);
+});
+
+it("replaces a model's old answer in a result file, and never a person's", async () => {
+  let word = "old";
+  const { run, call } = await bootBatch(() => answers({ Echo: word }), { "t.csv": numbered(3) });
+  const first = await run();
+  await call("batch.correct", { id: first.id, item: "2", output: "Echo", value: "corrected" });
+  const second = await run({ source: first.resultFile });
+  const column = ({ resultFile }) =>
+    linesOf(resultFile)
+      .map((line) => line.split(",")[2])
+      .join();
+  expect(column(second)).toBe("Echo,corrected,old,old");
+
+  writeFileSync(second.resultFile, "Id,Text,Echo\n3,text 3,old\n2,text 2,typed\n1,text 1,corrected\n");
+  word = "new";
+  expect(column(await run({ source: second.resultFile, instruction: "Other." }))).toBe(
+    "Echo,new,typed,corrected",
+  );
+});
+
+it("does not reuse the answers of another model under the same name", async () => {
+  const { run, call, model } = await bootBatch(echo, { "t.csv": numbered(1) });
+  await run();
+  await call("model.connect", { name: "scripted", url: model.url, model: "another" });
+  expect((await run()).reused).toBe(0);
+});
+
+it("leaves out a total and a footer, and reads a header of two rows", async () => {
+  const text = "Id,Amounts,,Text\n,Net,Tax,\n1,10,2,a\n2,5,1,Total\nTotal,15,3,\n\nSource: sales\n";
+  const { call, request } = await bootBatch(echo, { "t.csv": text });
+  expect(await call("batch.preview", request)).toMatchObject({
+    total: 2,
+    firstItem: "Id: 1\nAmounts Net: 10\nAmounts Tax: 2\nText: a",
+    notes: [expect.stringContaining("row 2"), expect.stringContaining("--last-row 7")],
+  });
+  expect((await call("batch.preview", { ...request, lastRow: 5 })).total).toBe(3);
 });
 
 it("fills an empty column of the output's name, and never one that has values", async () => {

@@ -29,9 +29,12 @@ export interface BatchRecord {
   reused: number;
   /** The failures that the person has seen and gone on from. */
   forgiven: number;
-  /** Set just before its results are put in place, so that a restart can tell whether they were. */
+  /** Set just before its final results are put in place, so that a restart can tell whether they were. */
   writing: { path: string; hash: string } | null;
   resultFile: string | null;
+  backupFile: string | null;
+  /** Started by a trigger, so that later ones make it obsolete. */
+  repeated?: boolean;
   summaryTask: string | null;
   summary: string | null;
   error: ErrorBody | null;
@@ -52,6 +55,8 @@ export interface BatchRecords {
   withRecipe(recipe: string): BatchRecord[];
   /** The batches that wrote their results to this path, oldest first. */
   writersOf(path: string): BatchRecord[];
+  /** Those that descend from this source and have written anywhere, oldest first. */
+  writersFrom(origin: string): BatchRecord[];
   hasWritten(id: string, path: string, hash: string): boolean;
 }
 
@@ -94,6 +99,7 @@ export function createBatchRecords({ database }: Store): BatchRecords {
     withStatus: query("status = ? ORDER BY id"),
     withRecipe: query("recipe = ? ORDER BY id"),
     writersOf: query("id IN (SELECT batch FROM batch_files WHERE path = ?) ORDER BY id"),
+    writersFrom: query("body ->> 'origin' = ? AND id IN (SELECT batch FROM batch_files) ORDER BY id"),
     hasWritten: (id, path, hash) => selectFile.get(path, id, hash) !== undefined,
   };
 }

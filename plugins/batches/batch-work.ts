@@ -2,7 +2,7 @@ import { ApolliaError, checkGrants } from "#kernel";
 import type { Occasion, WorkKind } from "#plugins/agents";
 import type { Parts } from "./parts.ts";
 import { draftBatch } from "./preparation.ts";
-import type { Runner } from "./runner.ts";
+import { outcomeOf, type Runner } from "./runner.ts";
 
 /** `batch:ID`: that batch once more, whole, on its own source or on a file that has arrived. Its grants ended with it. */
 export function batchWork(parts: Parts, runner: Runner): WorkKind {
@@ -30,11 +30,11 @@ export function batchWork(parts: Parts, runner: Runner): WorkKind {
         grant: occasion.grants,
         fresh: false,
       });
-      return (await runner.start(draft, new AbortController().signal, () => {})).id;
+      return (await runner.start({ ...draft, repeated: true }, new AbortController().signal, () => {})).id;
     },
     stateOf(run) {
-      const { status, endedAt } = runner.view(run);
-      return { status, ended: endedAt !== null };
+      const batch = runner.view(run);
+      return { status: outcomeOf(batch), ended: batch.endedAt !== null };
     },
   };
 }

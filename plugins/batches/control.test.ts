@@ -105,6 +105,37 @@ it("pauses, resumes and stops, and runs no row twice", async () => {
   expect(await call("batch.list")).toEqual([]);
 });
 
+it("never runs a stopped batch beside its successor, and lets no trial or mistake strand a paused one", async () => {
+  let stuck = true;
+  const { start, run, call, model } = await bootBatch((request) => (stuck ? hangs() : echo(request)), {
+    "t.csv": numbered(6),
+  });
+  const { id } = await start();
+  await call("batch.pause", { id });
+  await expect(start({ columns: ["nothing"] })).rejects.toThrow("no column");
+  stuck = false;
+  await run({ limit: 1 });
+  expect((await call("batch.status", { id })).status).toBe("paused");
+  model.requests.length = 0;
+  const [next, resumed] = await Promise.allSettled([run(), call("batch.resume", { id })]);
+  expect([next.value.completed, resumed.reason.code]).toEqual([6, "batch_state"]);
+  expect(model.requests.map(idOf).sort()).toEqual([2, 3, 4, 5, 6]);
+});
+
+it("flags an item whose call the person refused", async () => {
+  const { start, call, work, nextQuestion } = await bootBatch(
+    (request) => (hasResult(request) ? echo(request) : writes(request)),
+    { "t.csv": numbered(1) },
+  );
+  await call("agent.grant", { id: "clerk", folder: work, write: true });
+  const { id } = await start();
+  await call("approvals.decide", { id: (await nextQuestion()).id, answer: "refuse" });
+  await call("batch.wait", { id });
+  expect(await call("batch.items", { id })).toMatchObject([
+    { status: "flagged", note: "A call of file_write was refused." },
+  ]);
+});
+
 it("halts at its failure threshold, and retries only what failed or did not run", async () => {
   let broken = true;
   const script = (request) =>

@@ -17,6 +17,7 @@ export interface Feeder {
   close(): void;
   noteWaiting(task: string, waits: boolean): void;
   load(): { busy: number; waiting: number };
+  concurrency(): number;
 }
 
 interface Listener {
@@ -174,6 +175,7 @@ export function createFeeder(parts: Parts, batch: BatchRecord, listener: Listene
       waiting.add(task);
       fill();
     },
+    concurrency: () => (feeding ? width : 0),
     load: () => ({ busy: underWay.size - waiting.size, waiting: waiting.size }),
   };
 }

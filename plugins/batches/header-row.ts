@@ -23,6 +23,26 @@ function usualWidth(rows: RowBlock[]): number {
   return widths[widths.length > 4 ? 1 : 0] ?? 0;
 }
 
+/** Under merged headers, a second row names only the columns of each group: two or more, of which the first is headed. */
+export function isSubHeader(top: RowBlock, under: RowBlock): boolean {
+  const isSubOnly = (column: number): boolean =>
+    under.columns.includes(column) && !top.columns.includes(column);
+  const isGrouped = (column: number): boolean =>
+    top.columns.includes(column) ? isSubOnly(column + 1) : under.columns.includes(column - 1);
+  const spansBoth = top.columns.some((column) => !under.columns.includes(column));
+  return under.row === top.row + 1 && couldHead(under) && spansBoth && under.columns.every(isGrouped);
+}
+
+export function joinHeaders(top: RowBlock, under: RowBlock): RowBlock {
+  const columns = [...new Set([...top.columns, ...under.columns])].sort((first, second) => first - second);
+  const groupOf = (column: number): string | undefined =>
+    top.cells[top.columns.findLastIndex((start) => start <= column)];
+  const cells = columns.map((column) =>
+    [groupOf(column), under.cells[under.columns.indexOf(column)]].filter(Boolean).join(" "),
+  );
+  return { ...under, columns, cells };
+}
+
 /**
  * The first row that is made of labels and is about as wide as the table. Titles, and the names of groups of
  * columns, are narrower than the row of labels that follows them. Undefined when the table starts with its data.
@@ -37,14 +57,8 @@ export function findHeader(rows: RowBlock[]): RowBlock | undefined {
       next !== undefined && after !== undefined && next.row > row.row + 1 && after.row === next.row + 1;
     // Above a gap stands a title, unless it is as wide as a table of several columns.
     if (apart && (width === 1 || row.cells.length < next.cells.length)) continue;
-    if (couldHead(row)) return row;
+    if (couldHead(row)) return next && isSubHeader(row, next) ? joinHeaders(row, next) : row;
     if (row.cells.length >= width && !/:\s*$/.test(row.cells[0] ?? "")) return undefined;
   }
   return undefined;
-}
-
-/** A column's name in a spreadsheet: A for 1, AA for 27. */
-export function columnLetters(column: number): string {
-  const before = column > 26 ? columnLetters(Math.floor((column - 1) / 26)) : "";
-  return before + String.fromCharCode(65 + ((column - 1) % 26));
 }

@@ -16,8 +16,10 @@ export const batchSchema = z.object({
   failed: z.int(),
   held: z.int().describe("Items cut short after they had changed something."),
   waiting: z.int().describe("Items that wait for your answer."),
+  concurrency: z.int().describe("How many items it runs at once. 0 when it starts none."),
   usage: usageSchema,
   resultFile: z.string().nullable(),
+  backupFile: z.string().nullable(),
   summary: z.string().nullable(),
   error: z.object({ code: z.string(), message: z.string() }).nullable(),
   createdAt: z.string(),
@@ -31,6 +33,7 @@ export interface SourceRequest {
   source: string;
   sheet?: string;
   headerRow?: number;
+  lastRow?: number;
   /** The headers of the only columns to show the model. */
   columns?: string[];
   /** The headers that the answers will go under. */

@@ -5,6 +5,7 @@ import {
   ApolliaError,
   confirmationField,
   defineOperation,
+  fileWritten,
   matchReserved,
   type Operation,
   pathField,
@@ -82,11 +83,15 @@ function correctItem({ id, terms }: BatchRecord, item: Item, name: string, typed
     ...(terms.evidence && { [evidenceName(output)]: null }),
   };
   const flags = raised.filter((flag) => flag.output !== output.name);
+  const changed = terms.evidence ? [output.name, evidenceName(output)] : [output.name];
+  const corrected = [...new Set([...(item.result.corrected ?? []), ...changed])];
+  const replaced = Object.fromEntries(changed.map((header) => [header, before?.[header] ?? null]));
+  const superseded = [...(item.result.superseded ?? []), replaced];
   return {
     ...item,
-    known: false,
+    correctedHere: true,
     status: flags.length > 0 ? "flagged" : "completed",
-    result: { answer, flags },
+    result: { answer, flags, corrected, superseded },
   };
 }
 
@@ -141,6 +146,10 @@ export function itemOperations(parts: Parts, runner: Runner): Operation[] {
             const batch = batches.get(id);
             const corrected = correctItem(batch, items.named(id, item), output, value);
             items.set(id, corrected);
+            for (const later of batches.withRecipe(batch.recipe).filter((other) => other.id > id)) {
+              const twin = items.find(later.id, "digest", corrected.digest);
+              if (twin?.result.answer) items.set(later.id, correctItem(later, twin, output, value));
+            }
             journal.append(
               "batch.corrected",
               { batch: id, position: corrected.position },
@@ -167,9 +176,7 @@ export function itemOperations(parts: Parts, runner: Runner): Operation[] {
       command: { arguments: ["id"], say: "Results: {resultFile}" },
       handler: ({ id, ...target }, call) =>
         runner.inTurn(id, async () => {
-          await writeResults(parts, id, target, call.signal);
-          // A batch that is still going writes again at its end.
-          await store.commit(() => batches.update(id, { writing: null }));
+          await writeResults(parts, id, { ...target, final: false }, call.signal);
           return runner.view(id);
         }),
     }),
@@ -204,6 +211,7 @@ export function itemOperations(parts: Parts, runner: Runner): Operation[] {
             await replaceFile(path, createReadStream(built));
           });
         }
+        parts.events.emit(fileWritten, { path });
         return { output, items: runner.view(id).total };
       },
     }),

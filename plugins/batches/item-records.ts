@@ -7,11 +7,12 @@ import type { SourceItem } from "./index.ts";
 export const ITEMS_MIGRATION = `
   CREATE TABLE batch_items (
     batch TEXT NOT NULL REFERENCES batches ON DELETE CASCADE, position INTEGER NOT NULL,
-    name TEXT NOT NULL, digest TEXT NOT NULL, input TEXT NOT NULL, known INTEGER NOT NULL,
+    name TEXT NOT NULL, digest TEXT NOT NULL, input TEXT NOT NULL, correctedHere INTEGER NOT NULL,
     status TEXT NOT NULL, task TEXT, result TEXT NOT NULL, UNIQUE (batch, position)
   ) STRICT;
   CREATE INDEX batch_items_by_status ON batch_items (batch, status, position);
-  CREATE INDEX batch_items_by_digest ON batch_items (digest, batch);
+  CREATE INDEX batch_items_by_digest ON batch_items (batch, digest);
+  CREATE INDEX batch_items_by_name ON batch_items (batch, name);
   CREATE TABLE batch_counts (
     batch TEXT NOT NULL REFERENCES batches ON DELETE CASCADE, name TEXT NOT NULL, count INTEGER NOT NULL,
     PRIMARY KEY (batch, name)
@@ -34,6 +35,9 @@ export type ItemStatus = (typeof ITEM_STATUSES)[number];
 export interface Result {
   answer?: Answer;
   flags?: Flag[];
+  /** The headers whose answer is the person's, and the answers that corrections replaced. */
+  corrected?: string[];
+  superseded?: Answer[];
   error?: ErrorBody;
 }
 
@@ -41,8 +45,10 @@ export interface Item {
   position: number;
   name: string;
   values: string[];
-  /** An earlier batch had this very item, so what its answer cells hold may be the person's own. */
-  known: boolean;
+  /** The same in every batch for the same content. */
+  digest: string;
+  /** Its corrections were made in this batch, rather than taken over from an earlier one. */
+  correctedHere: boolean;
   status: ItemStatus;
   task: string | null;
   result: Result;
@@ -51,14 +57,15 @@ export interface Item {
 export type Counts = Record<ItemStatus | "promptTokens" | "cachedTokens" | "completionTokens", number>;
 
 export interface ItemRecords {
-  /** These six run inside a store change. `add` tells whether an earlier batch of the recipe had the answer. */
-  add(batch: { id: string; recipe: string; fresh: boolean }, position: number, item: SourceItem): boolean;
+  /** These six run inside a store change. `add` tells whether one of `earlier`, newest first, had the answer. */
+  add(batch: string, earlier: string[], position: number, item: SourceItem): boolean;
   closeListing(batch: string): void;
   set(batch: string, item: Item): void;
   rearm(batch: string, status: ItemStatus): number;
   count(batch: string, name: keyof Counts, amount: number): void;
   /** False once none is left. */
   eraseSome(batch: string): boolean;
+  find(batch: string, key: "name" | "digest", value: string): Item | undefined;
   named(batch: string, name: string): Item;
   page(batch: string, filter: { status?: ItemStatus; after?: number; limit: number }): Item[];
   /** In order. No statement stays open between items, so the caller may wait. */
@@ -67,16 +74,21 @@ export interface ItemRecords {
   batchesUnderWay(): string[];
 }
 
-type Row = Omit<Item, "values" | "known" | "result"> & { input: string; known: number; result: string };
+type Row = Omit<Item, "values" | "correctedHere" | "result"> & {
+  input: string;
+  correctedHere: number;
+  result: string;
+};
 
 const PAGE = 500;
 const NOTHING_YET = { status: "pending", task: null, result: "{}" };
-const COLUMNS = "SELECT position, name, input, known, status, task, result FROM batch_items WHERE batch = ?";
+const COLUMNS =
+  "SELECT position, name, digest, input, correctedHere, status, task, result FROM batch_items WHERE batch = ?";
 
-const fromRow = ({ position, name, input, known, status, task, result }: Row): Item => ({
-  ...{ position, name, status, task },
+const fromRow = ({ input, correctedHere, result, ...row }: Row): Item => ({
+  ...row,
   values: JSON.parse(input),
-  known: known === 1,
+  correctedHere: correctedHere === 1,
   result: JSON.parse(result),
 });
 
@@ -87,12 +99,9 @@ export function createItemRecords({ database }: Store): ItemRecords {
     )
     .pluck();
   const forgetRepeats = database.prepare("DELETE FROM batch_repeats WHERE batch = ?");
-  const selectEarlier = database.prepare<[string], Row>(
-    "SELECT status, task, result FROM batch_items WHERE digest = ? AND status <> 'pending' ORDER BY batch DESC LIMIT 1",
-  );
   const insert = database.prepare("INSERT INTO batch_items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)");
   const update = database.prepare(
-    "UPDATE batch_items SET status = ?, task = ?, result = ?, known = ? WHERE batch = ? AND position = ?",
+    "UPDATE batch_items SET status = ?, task = ?, result = ?, correctedHere = ? WHERE batch = ? AND position = ?",
   );
   const rearm = database.prepare(
     "UPDATE batch_items SET status = 'pending', task = NULL, result = '{}' WHERE batch = ? AND status = ?",
@@ -103,7 +112,10 @@ export function createItemRecords({ database }: Store): ItemRecords {
   const erase = database.prepare(
     `DELETE FROM batch_items WHERE rowid IN (SELECT rowid FROM batch_items WHERE batch = ? LIMIT ${PAGE})`,
   );
-  const selectNamed = database.prepare<[string, string], Row>(`${COLUMNS} AND name = ?`);
+  const selectBy = {
+    name: database.prepare<[string, string], Row>(`${COLUMNS} AND name = ?`),
+    digest: database.prepare<[string, string], Row>(`${COLUMNS} AND digest = ?`),
+  };
   const selectPage = database.prepare<unknown[], Row>(
     `${COLUMNS} AND position > ? ORDER BY position LIMIT ?`,
   );
@@ -122,26 +134,38 @@ export function createItemRecords({ database }: Store): ItemRecords {
       fromRow,
     );
 
-  return {
-    add({ id, recipe, fresh }, position, { name, fingerprint, values }) {
-      const content = sha256(recipe + fingerprint).slice(0, 32);
-      const digest = `${content}${repeat.get(id, content)}`;
-      const earlier = fresh ? undefined : selectEarlier.get(digest);
+  function find(batch: string, key: "name" | "digest", value: string): Item | undefined {
+    const row = selectBy[key].get(batch, value);
+    return row && fromRow(row);
+  }
+
+  function findStanding(batches: string[], digest: string): Row | undefined {
+    for (const batch of batches) {
+      const row = selectBy.digest.get(batch, digest);
       // A held item stays held: running it again could repeat what it did.
-      const stands = earlier && ["completed", "flagged", "held"].includes(earlier.status);
-      const { status, task, result } = stands ? earlier : NOTHING_YET;
-      insert.run(id, position, name, digest, JSON.stringify(values), earlier ? 1 : 0, status, task, result);
+      if (row && ["completed", "flagged", "held"].includes(row.status)) return row;
+    }
+    return undefined;
+  }
+
+  return {
+    find,
+    add(batch, earlier, position, { name, fingerprint, values }) {
+      const content = sha256(fingerprint).slice(0, 32);
+      const digest = `${content}${repeat.get(batch, content)}`;
+      const { status, task, result } = findStanding(earlier, digest) ?? NOTHING_YET;
+      insert.run(batch, position, name, digest, JSON.stringify(values), 0, status, task, result);
       return status === "completed" || status === "flagged";
     },
     closeListing: (batch) => void forgetRepeats.run(batch),
-    set: (batch, { status, task, result, known, position }) =>
-      void update.run(status, task, JSON.stringify(result), Number(known), batch, position),
+    set: (batch, { status, task, result, correctedHere, position }) =>
+      void update.run(status, task, JSON.stringify(result), Number(correctedHere), batch, position),
     rearm: (batch, status) => rearm.run(batch, status).changes,
     count: (batch, name, amount) => void count.run(batch, name, amount),
     eraseSome: (batch) => erase.run(batch).changes > 0,
     named(batch, name) {
-      const row = selectNamed.get(batch, name);
-      if (row) return fromRow(row);
+      const item = find(batch, "name", name);
+      if (item) return item;
       throw new ApolliaError(
         "not_found",
         `The batch has no item "${name}". See: apollia-os batch items ${batch}`,

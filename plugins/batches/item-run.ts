@@ -82,12 +82,17 @@ export function settleItem(
   if (!error) {
     const text = terms.evidence ? agents.tasks.messageOf(task.id) : undefined;
     const { answer, flags: found } = reviewAnswer(JSON.parse(output ?? "{}"), terms.outputs, text);
-    const flags = [...(item.result.flags ?? []), ...found];
+    const refused = task.toolCalls > 0 ? gate.historyOf(task.id).refused : [];
+    const flags = [
+      ...(item.result.flags ?? []),
+      ...found,
+      ...refused.map((tool) => ({ reason: `A call of ${tool} was refused.` })),
+    ];
     return flags.length > 0
       ? { ...item, status: "flagged", result: { answer, flags } }
       : { ...item, status: "completed", result: { answer } };
   }
-  if (gate.hasActed(task.id)) return { ...item, status: "held", result: { error } };
+  if (gate.historyOf(task.id).acted) return { ...item, status: "held", result: { error } };
   if (recalled || error.code === "interrupted") return { ...item, status: "pending", task: null, result: {} };
   return { ...item, status: "failed", result: { error } };
 }

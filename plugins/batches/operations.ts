@@ -20,7 +20,7 @@ export function batchOperations(parts: Parts, runner: Runner): Operation[] {
   function rearm(id: string, { item: names, held }: { item: string[]; held: boolean }): void {
     for (const item of names.map((name) => items.named(id, name)))
       if (item.status !== "running")
-        items.set(id, { ...item, status: "pending", task: null, known: false, result: {} });
+        items.set(id, { ...item, status: "pending", task: null, correctedHere: false, result: {} });
     if (names.length > 0) return;
     const count = items.rearm(id, "failed") + (held ? items.rearm(id, "held") : 0);
     if (count + items.counts(id).pending > 0) return;

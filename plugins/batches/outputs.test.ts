@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
 import { occursIn } from "./answers.ts";
-import { columnLetters, findHeader } from "./header-row.ts";
+import { findHeader } from "./header-row.ts";
 import { parseOutputs, parseValue } from "./outputs.ts";
 
 it.each([
@@ -108,8 +108,4 @@ it("finds the header under any narrow title", () => {
       },
     ),
   );
-});
-
-it("names columns as a spreadsheet does", () => {
-  expect([1, 26, 27, 52, 703, 16_384].map(columnLetters)).toEqual(["A", "Z", "AA", "AZ", "AAA", "XFD"]);
 });

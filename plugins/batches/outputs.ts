@@ -15,7 +15,8 @@ export type Output = z.output<typeof outputSchema>;
 /** null: the model does not know. */
 export type Value = string | number | boolean | null;
 
-const FORMS = "NAME, NAME=number, NAME=date, NAME=yes-no or NAME=a|b|c, each with an optional :DESCRIPTION";
+const FORMS =
+  "NAME, NAME=number, NAME=date, NAME=yes-no or NAME=a|b|c, each with an optional :DESCRIPTION, which starts at the first colon";
 const refusal = (problem: string): ApolliaError => new ApolliaError("invalid_input", `output: ${problem}`);
 
 export const foldName = (name: string): string => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
@@ -93,6 +94,13 @@ const YES_NO: Record<string, boolean> = {
   false: false,
 };
 
+/** Whether a cell's text is how this value is written, in a workbook or a CSV and in either language. */
+export function readsAs(text: string, value: Value): boolean {
+  if (typeof value === "number") return Number(text.replace(",", ".")) === value;
+  if (typeof value === "boolean") return YES_NO[foldName(text)] === value;
+  return value !== null && [text, text.replace(/^'/, "")].some((each) => foldName(each) === foldName(value));
+}
+
 /** A value as a person types it. Nothing at all empties the cell. */
 export function parseValue(output: Output, typed: string): Value {
   const folded = foldName(typed);
@@ -107,5 +115,9 @@ export function parseValue(output: Output, typed: string): Value {
   };
   const { success, data } = valueSchema(output).safeParse(readings[output.type]);
   if (success) return data;
-  throw new ApolliaError("invalid_input", `"${output.name}" takes ${describeForm(output)}.`);
+  const hint =
+    output.type === "number"
+      ? " Write it without grouping, and with a point before three decimals: 1234 or 1.234."
+      : "";
+  throw new ApolliaError("invalid_input", `"${output.name}" takes ${describeForm(output)}.${hint}`);
 }

@@ -2,11 +2,15 @@ import { mkdir, rm } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { ApolliaError, checkGrants, createId, type OperationCall, sha256 } from "#kernel";
 import type { BatchRecord } from "./batch-records.ts";
+import { earlierWriters } from "./existing-cells.ts";
 import type { BatchSource, SourceItem } from "./index.ts";
 import { headersOf, parseOutputs } from "./outputs.ts";
 import { folderOf, type Parts } from "./parts.ts";
 import { type BatchRequest, MOST_ITEMS, type Terms } from "./request.ts";
 import { assertPatchable } from "./result-files.ts";
+
+/** Each batch takes over the answers that stand, so only trials make it worth looking further back than the last. */
+const BATCHES_CONSULTED = 20;
 
 function findSource(
   { sources, hiddenFrom }: Parts,
@@ -28,7 +32,7 @@ function findSource(
 function recipeOf({ agents }: Parts, agent: string, origin: string, terms: Terms): string {
   const { name, enabled, folders, defaults, overrides, ...sheet } = agents.sheet(agent);
   const { instruction, outputs, evidence, withoutTools } = terms;
-  const model = agents.modelOf(agent).name;
+  const model = agents.modelOf(agent).source;
   return sha256(JSON.stringify([origin, { ...sheet, model }, instruction, outputs, evidence, withoutTools]));
 }
 
@@ -60,6 +64,7 @@ export function draftBatch(parts: Parts, request: BatchRequest): BatchRecord {
       forgiven: 0,
       writing: null,
       resultFile: null,
+      backupFile: null,
       summaryTask: null,
       summary: null,
       error: null,
@@ -73,9 +78,13 @@ export function draftBatch(parts: Parts, request: BatchRequest): BatchRecord {
 export async function listItems(parts: Parts, draft: BatchRecord, signal: AbortSignal): Promise<BatchRecord> {
   const { home, store, batches, items, sources, hiddenFrom } = parts;
   const { id, recipe, agent, source, terms } = draft;
-  const { limit = Number.POSITIVE_INFINITY, fresh, sheet, headerRow, columns } = terms;
+  const { limit = Number.POSITIVE_INFINITY, fresh, sheet, headerRow, lastRow, columns } = terms;
   const headers = headersOf(terms.outputs, terms.evidence);
-  const written = headersWritten(batches.writersOf(source), headers);
+  const written = headersWritten(earlierWriters(parts, draft), headers);
+  const earlier = fresh
+    ? []
+    : batches.withRecipe(recipe).flatMap((other) => (other.status === "preparing" ? [] : other.id));
+  const consulted = earlier.slice(-BATCHES_CONSULTED).reverse();
   const folder = folderOf(home, id);
   let [total, reused] = [0, 0];
 
@@ -88,7 +97,7 @@ export async function listItems(parts: Parts, draft: BatchRecord, signal: AbortS
       );
     if (some.length === 0) return;
     reused += await store.commit(
-      () => some.filter((item, index) => items.add({ id, recipe, fresh }, total + index + 1, item)).length,
+      () => some.filter((item, index) => items.add(id, consulted, total + index + 1, item)).length,
     );
     total += some.length;
   }
@@ -100,6 +109,7 @@ export async function listItems(parts: Parts, draft: BatchRecord, signal: AbortS
       source,
       sheet,
       headerRow,
+      lastRow,
       columns,
       headers,
       written,

@@ -29,6 +29,11 @@ export const requestSchema = z.strictObject({
     .min(0)
     .optional()
     .describe("The header's row, where it is not found by itself. 0 for none."),
+  lastRow: z
+    .int()
+    .min(1)
+    .optional()
+    .describe("The last row to work on. By default, a total or a footer is left out."),
   columns: z
     .array(z.string())
     .min(1)

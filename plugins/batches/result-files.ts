@@ -3,11 +3,14 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { basename, extname, join } from "node:path";
 import { ApolliaError, fileWritten, replaceFile, toApolliaError } from "#kernel";
 import type { BatchRecord } from "./batch-records.ts";
+import { guardExistingCells } from "./existing-cells.ts";
 import { hashFile } from "./file-hash.ts";
 import { folderOf, type Parts } from "./parts.ts";
 import { assertUnlocked, freeName, placeNew } from "./placing.ts";
 import { addedRows, itemTable } from "./result-rows.ts";
 import { WORDING } from "./wording.ts";
+
+const EARLIER_RESULT = new RegExp(` \\((${WORDING.en.results}|${WORDING.fr.results}) [\\d-]{10}( \\d+)?\\)$`);
 
 const notPatchable = (): ApolliaError =>
   new ApolliaError(
@@ -41,7 +44,13 @@ async function build(
   if (table) {
     const { snapshot: source, sheet, headerRow, columns } = table;
     return parts.tables.addColumns(
-      { source, sheet, headerRow, columns, rows: addedRows(batch, items, wording) },
+      {
+        source,
+        sheet,
+        headerRow,
+        columns,
+        rows: addedRows(batch, items, wording, guardExistingCells(parts, batch)),
+      },
       path,
       signal,
     );
@@ -73,6 +82,7 @@ async function replaceOriginal(
   const backup = freeName(layout.stem, WORDING[parts.language()].backup, extname(source).slice(1));
   await placeNew(source, backup, source);
   parts.events.emit(fileWritten, { path: backup });
+  await parts.store.commit(() => parts.batches.update(id, { backupFile: backup }));
   await announce(source);
   await replaceFile(source, createReadStream(built), { beforeRename: assertAsRead });
 }
@@ -81,7 +91,7 @@ async function replaceOriginal(
 export async function writeResults(
   parts: Parts,
   id: string,
-  { inPlace, folder }: { inPlace: boolean; folder?: string },
+  { inPlace, folder, final }: { inPlace: boolean; folder?: string; final: boolean },
   signal: AbortSignal,
 ): Promise<void> {
   const { store, journal, events, batches } = parts;
@@ -95,14 +105,15 @@ export async function writeResults(
     const announce = (path: string): Promise<void> =>
       store.commit(
         () => {
-          batches.update(id, { writing: { path, hash } });
+          if (final) batches.update(id, { writing: { path, hash } });
           batches.noteFile(id, path, hash);
           journal.append("batch.writing", { batch: id, agent: batch.agent, path, fileHash: hash });
         },
         { durable: true },
       );
 
-    const stem = folder ? join(folder, basename(layout.stem)) : layout.stem;
+    const original = layout.stem.replace(EARLIER_RESULT, "");
+    const stem = folder ? join(folder, basename(original)) : original;
     const path = inPlace ? source : freeName(stem, WORDING[parts.language()].results, extension);
     if (inPlace) await replaceOriginal(parts, batch, built, announce);
     else await announce(path).then(() => placeNew(built, path, source));
@@ -115,13 +126,11 @@ export async function writeResults(
   if (inPlace) assertPatchable(source);
   await withScratchFile(parts, id, write).catch((thrown: unknown) => {
     const { code, message } = toApolliaError(thrown);
-    const again = `apollia-os batch write ${id}`;
-    const remedy = inPlace
-      ? `${again} --in-place, or leave --in-place out to get a copy`
-      : `${again} [--folder PATH]`;
+    const remedy = !inPlace ? "To try again, run" : "To get them in a copy, run";
+    const again = inPlace && code !== "file_changed" ? ", and add --in-place to try again" : "";
     throw new ApolliaError(
       code,
-      `The results were not written. ${message} The answers are kept. To try again, run: ${remedy}`,
+      `The results were not written. ${message} The answers are kept. ${remedy}: apollia-os batch write ${id}${again}`,
       { cause: thrown },
     );
   });

@@ -18,17 +18,19 @@ function answerCells({ terms }: BatchRecord, { yes, no }: Wording): (item: Item)
 }
 
 /** The runtime places each answer, by the row that its item was read from. */
-export function* addedRows(batch: BatchRecord, items: Iterable<Item>, wording: Wording): Addition["rows"] {
+export function* addedRows(
+  batch: BatchRecord,
+  items: Iterable<Item>,
+  wording: Wording,
+  keptOf: (item: Item) => boolean[],
+): Addition["rows"] {
   const cellsOf = answerCells(batch, wording);
-  const columns = batch.layout.table?.columns ?? [];
   for (const item of items) {
     if (item.status === "pending" || item.status === "running") continue;
-    // In a row that has not changed, a cell with a value may have been corrected by hand.
-    const isKept = (index: number): boolean =>
-      item.known && Boolean(item.values[(columns[index]?.at ?? 0) - 1]);
+    const kept = keptOf(item);
     yield {
       row: Number(item.name),
-      cells: cellsOf(item).map((cell, index) => (isKept(index) ? undefined : cell)),
+      cells: cellsOf(item).map((cell, index) => (kept[index] ? undefined : cell)),
     };
   }
 }

@@ -27,6 +27,12 @@ export interface Runner {
 }
 
 const RETRY_MS = 1000;
+/** A trigger would otherwise store a snapshot and every row at each firing, for ever. */
+const REPEATS_KEPT = 3;
+
+/** The status, for those who are told nothing else. */
+export const outcomeOf = ({ status, failed, held, error }: Batch): string =>
+  status === "completed" && (error || failed + held > 0) ? "completed with failures" : status;
 
 export function createRunner(parts: Parts): Runner {
   const { store, journal, events, permissions, agents, batches, items, log } = parts;
@@ -42,7 +48,8 @@ export function createRunner(parts: Parts): Runner {
   }
 
   function view(id: string): Batch {
-    const { agent, source, status, reused, resultFile, summary, error, createdAt, endedAt } = batches.get(id);
+    const { agent, source, status, reused, resultFile, backupFile, summary, error, createdAt, endedAt } =
+      batches.get(id);
     const { pending, running, completed, flagged, failed, held, ...usage } = items.counts(id);
     const { busy = 0, waiting = 0 } = feeders.get(id)?.load() ?? {};
     const going = waiting > 0 && busy === 0 ? "waiting" : "running";
@@ -50,7 +57,8 @@ export function createRunner(parts: Parts): Runner {
       ...{ id, agent, source, status: status === "running" || status === "preparing" ? going : status },
       total: pending + running + completed + flagged + failed + held,
       ...{ completed: completed + flagged, flagged, reused, failed, held, waiting, usage },
-      ...{ resultFile, summary, error, createdAt, endedAt },
+      concurrency: feeders.get(id)?.concurrency() ?? 0,
+      ...{ resultFile, backupFile, summary, error, createdAt, endedAt },
     };
   }
 
@@ -70,7 +78,8 @@ export function createRunner(parts: Parts): Runner {
     );
     const batch = view(id);
     events.emit(batchChanged, batch);
-    if (ends) events.emit(workEnded, { kind: "batch", run: id, agent: batch.agent, status: batch.status });
+    if (ends)
+      events.emit(workEnded, { kind: "batch", run: id, agent: batch.agent, status: outcomeOf(batch) });
     return batch;
   }
 
@@ -100,7 +109,7 @@ export function createRunner(parts: Parts): Runner {
       return void (await change(id, { status: "failed", error: { code: "too_many_failures", message } }));
     }
     if (!(await hasWrittenResults(parts, batch)))
-      await writeResults(parts, id, terms, closing.signal).catch(note);
+      await writeResults(parts, id, { inPlace: terms.inPlace, final: true }, closing.signal).catch(note);
     const summary = terms.summary ? await sumUp(parts, batch).catch(note) : null;
     closing.signal.throwIfAborted();
     await change(id, { status: "completed", summary: summary ?? null, error: error?.toJSON() ?? null });
@@ -114,6 +123,8 @@ export function createRunner(parts: Parts): Runner {
     const batch = batches.get(id);
     if (batch.status === "running" && items.counts(id).pending > 0) return feeder.feed(true);
     if (batch.status === "running") await conclude(batch);
+    // The questions of a batch that has halted stay open, and their answers may have granted more.
+    else if (batch.endedAt) await store.commit(() => permissions.runGrants.end(id));
     feeders.delete(id);
   }
 
@@ -124,6 +135,7 @@ export function createRunner(parts: Parts): Runner {
         onIdle: () => inBackground(id, () => whenIdle(id)),
         onTrouble: (error) =>
           inBackground(id, async () => {
+            feeders.get(id)?.feed(false);
             if (batches.get(id).status === "running")
               await change(id, { status: "failed", error: error.toJSON() });
           }),
@@ -145,7 +157,7 @@ export function createRunner(parts: Parts): Runner {
     return inTurn(id, async () => {
       await feeders.get(id)?.recall();
       const { status } = batches.get(id);
-      return status === "running" || status === "paused" ? change(id, { status: "stopped" }) : view(id);
+      return status !== "completed" && status !== "stopped" ? change(id, { status: "stopped" }) : view(id);
     });
   }
 
@@ -158,9 +170,56 @@ export function createRunner(parts: Parts): Runner {
           `${id} is already doing this on ${source}. Follow it with: apollia-os batch wait ${id}`,
         );
       }
-      if (status === "paused" || feeders.has(id)) await stop(id);
+      await inTurn(id, async () => feeders.get(id)?.recall());
     }
     await store.commit(() => {});
+  }
+
+  /** A trial with a limit takes over from nothing. */
+  async function takeOver({ id: own, recipe, terms }: BatchRecord): Promise<void> {
+    const earlier = terms.limit ? [] : batches.withRecipe(recipe).filter(({ id }) => id < own);
+    for (const { id, status } of earlier) if (status === "paused") await stop(id);
+    for (const { id } of earlier.filter(({ repeated }) => repeated).slice(0, -REPEATS_KEPT))
+      inBackground(id, () => remove(id));
+  }
+
+  async function remove(id: string): Promise<void> {
+    expect(id, "removed before it is stopped", "stopped", "completed", "failed");
+    await feeders.get(id)?.recall();
+    feeders.delete(id);
+    await store.commit(() => {
+      batches.update(id, { status: "preparing" });
+      permissions.runGrants.end(id);
+      journal.append("batch.removed", { batch: id });
+    });
+    await discardBatch(parts, id);
+  }
+
+  async function resume(id: string, rearm: (() => void) | undefined): Promise<Batch> {
+    const batch = batches.get(id);
+    if (!rearm && batch.status === "running") return view(id);
+    if (!rearm) expect(id, "resumed", "paused", "stopped", "failed");
+    agents.modelOf(batch.agent);
+    const rival = batches
+      .withRecipe(batch.recipe)
+      .find(
+        (other) =>
+          other.id !== id &&
+          (other.status === "running" ||
+            (other.id > id && !other.terms.limit && other.status !== "preparing")),
+      );
+    if (rival)
+      throw new ApolliaError(
+        "batch_state",
+        `${rival.id} has taken over from ${id}. Follow, resume or retry that one.`,
+      );
+    await change(id, { status: "running", error: null, writing: null, summaryTask: null }, () => {
+      rearm?.();
+      const { failed, held } = items.counts(id);
+      batches.update(id, { forgiven: failed + held });
+    });
+    feederOf(id).feed(true);
+    return view(id);
   }
 
   events.on(taskChanged, ({ batch, id, status, endedAt }) => {
@@ -175,11 +234,12 @@ export function createRunner(parts: Parts): Runner {
         const { id, agent, source, terms, layout } = batch;
         beforeStart(batch);
         const about = { batch: id, agent, source, sourceHash: layout.table?.hash, grants: terms.grant };
-        const started = await change(id, { status: "running" }, () =>
+        await takeOver(batch);
+        await change(id, { status: "running" }, () =>
           journal.append("batch.created", about, JSON.stringify(terms)),
         );
         feederOf(id).feed(true);
-        return started;
+        return view(id);
       }),
     view,
     briefOf: (id) => feeders.get(id)?.brief ?? briefItems(batches.get(id)),
@@ -190,44 +250,9 @@ export function createRunner(parts: Parts): Runner {
         feederOf(id).feed(false);
         return paused;
       }),
-    resume: (id, rearm) =>
-      inTurn(id, async () => {
-        const batch = batches.get(id);
-        if (!rearm && batch.status === "running") return view(id);
-        if (!rearm) expect(id, "resumed", "paused", "stopped", "failed");
-        agents.modelOf(batch.agent);
-        const later = batches
-          .withRecipe(batch.recipe)
-          .find((other) => other.id > id && other.status !== "preparing");
-        if (later && batch.status !== "running")
-          throw new ApolliaError(
-            "batch_state",
-            `${later.id} has taken over from ${id}. Resume or retry that one.`,
-          );
-        const resumed = await change(
-          id,
-          { status: "running", error: null, writing: null, summaryTask: null },
-          () => {
-            rearm?.();
-            const { failed, held } = items.counts(id);
-            batches.update(id, { forgiven: failed + held });
-          },
-        );
-        feederOf(id).feed(true);
-        return resumed;
-      }),
+    resume: (id, rearm) => inTurn(batches.get(id).recipe, () => inTurn(id, () => resume(id, rearm))),
     stop,
-    remove: (id) =>
-      inTurn(id, async () => {
-        expect(id, "removed before it is stopped", "stopped", "completed", "failed");
-        await feeders.get(id)?.recall();
-        feeders.delete(id);
-        await store.commit(() => {
-          batches.update(id, { status: "preparing" });
-          journal.append("batch.removed", { batch: id });
-        });
-        await discardBatch(parts, id);
-      }),
+    remove: (id) => inTurn(id, () => remove(id)),
     inTurn,
     isBusy: () => turns.size > 0 || [...feeders.values()].some((feeder) => feeder.load().busy > 0),
     open() {

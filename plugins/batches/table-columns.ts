@@ -1,6 +1,6 @@
 import { ApolliaError } from "#kernel";
 import type { RowBlock } from "#plugins/documents";
-import { columnLetters } from "./header-row.ts";
+import { columnName } from "#plugins/xlsx";
 import type { SourceItem, SourceRequest, TablePlace } from "./index.ts";
 import { foldName } from "./outputs.ts";
 
@@ -35,7 +35,7 @@ export function readColumns(header: RowBlock | undefined, request: SourceRequest
   }
 
   function nameOf(index: number): string {
-    const letters = columnLetters(index + 1);
+    const letters = columnName(index + 1);
     if (!headers[index]) return `Column ${letters}`;
     return counts.get(folded[index] ?? "") === 1 ? headers[index] : `${headers[index]} (column ${letters})`;
   }
@@ -82,7 +82,7 @@ export function readColumns(header: RowBlock | undefined, request: SourceRequest
         const [index, cell] = [column - 1, row.cells[position]?.trim()];
         if (!cell) continue;
         if (header && !headers[index])
-          doubt(`column ${columnLetters(column)} has no header, and a value in row ${row.row}`);
+          doubt(`column ${columnName(column)} has no header, and a value in row ${row.row}`);
         filled.add(index);
         if (isShown(index)) seen.push(nameOf(index), cell);
       }

@@ -4,9 +4,11 @@ import { basename, extname, isAbsolute, join } from "node:path";
 import { ApolliaError, resolveRealPath } from "#kernel";
 import type { Documents, RowBlock } from "#plugins/documents";
 import { hashFile } from "./file-hash.ts";
-import { findHeader, HEADER_SEARCH_ROWS } from "./header-row.ts";
+import { findHeader, HEADER_SEARCH_ROWS, isSubHeader, joinHeaders } from "./header-row.ts";
 import type { BatchSource, SourceRequest } from "./index.ts";
 import { readColumns, type TableColumns } from "./table-columns.ts";
+
+import { countDataRows, FOOTER_SEARCH_ROWS } from "./table-end.ts";
 
 const LARGEST_TABLE = 2 ** 30;
 
@@ -32,6 +34,8 @@ function chooseHeader(rows: RowBlock[], wanted: number | undefined): RowBlock | 
     wanted === undefined
       ? findHeader(rows.slice(0, HEADER_SEARCH_ROWS))
       : rows.find(({ row }) => row === wanted);
+  const above = wanted && rows.find(({ row }) => row === wanted - 1);
+  if (header && above && isSubHeader(above, header)) return joinHeaders(above, header);
   if (header || wanted === 0) return header;
   throw new ApolliaError(
     "table_invalid",
@@ -43,22 +47,28 @@ function chooseHeader(rows: RowBlock[], wanted: number | undefined): RowBlock | 
 
 /** The rows of a workbook's sheet, or of a CSV file. */
 export function tableSource(documents: Documents): BatchSource {
-  /** The sheet asked for, or else the first that has a value. The names of all sheets go in `sheets`. */
+  /** The sheet asked for, or else the first that has a value. What else it learns goes in `seen`. */
   async function* readSheet(
     path: string,
     request: SourceRequest,
-    sheets: string[],
+    seen: { sheets: string[]; gaps: string[] },
     signal: AbortSignal,
   ): AsyncGenerator<RowBlock[]> {
     let first: RowBlock | undefined;
     for await (const blocks of documents.read(path, { sheet: request.sheet }, signal)) {
-      if (blocks.some(({ kind }) => kind === "text" || kind === "unread")) {
+      if (
+        blocks.some(({ kind }) => kind === "text") ||
+        (blocks[0]?.kind === "outline" && !blocks[0].sheets)
+      ) {
         throw new ApolliaError(
           "invalid_input",
           `${basename(request.source)} is not a workbook or a CSV file. To run over documents, name their folder.`,
         );
       }
-      if (blocks[0]?.kind === "outline") sheets.push(...(blocks[0].sheets ?? []));
+      for (const block of blocks) {
+        if (block.kind === "outline") seen.sheets = block.sheets ?? [];
+        if (block.kind === "unread") seen.gaps.push(block.reason);
+      }
       const rows = blocks.filter((block) => block.kind === "row");
       first ??= rows[0];
       yield rows.filter(({ sheet }) => sheet === first?.sheet);
@@ -71,7 +81,9 @@ export function tableSource(documents: Documents): BatchSource {
     claim: (source) => claimPath(source, "isFile"),
     async list(request, take, signal) {
       const snapshot = await takeSnapshot(request);
-      const sheets: string[] = [];
+      const seen = { sheets: [] as string[], gaps: [] as string[] };
+      const { lastRow = Number.POSITIVE_INFINITY } = request;
+      let tail: RowBlock[] = [];
       const top: RowBlock[] = [];
       let table: TableColumns | undefined;
       let [headerRow, count] = [0, 0];
@@ -82,14 +94,18 @@ export function tableSource(documents: Documents): BatchSource {
           headerRow = header?.row ?? 0;
           table = readColumns(header, request);
         }
-        const { toItem } = table;
-        const items = rows.flatMap((row) => (row.row > headerRow && toItem(row)) || []);
-        count += items.length;
-        await take(items);
+        tail = tail.concat(rows.filter(({ row }) => row > headerRow && row <= lastRow));
+        await takeItems(table, tail.splice(0, tail.length - FOOTER_SEARCH_ROWS));
         return table;
       }
 
-      for await (const rows of readSheet(snapshot, request, sheets, signal)) {
+      async function takeItems({ toItem }: TableColumns, rows: RowBlock[]): Promise<void> {
+        const items = rows.flatMap((row) => toItem(row) ?? []);
+        count += items.length;
+        await take(items);
+      }
+
+      for await (const rows of readSheet(snapshot, request, seen, signal)) {
         if (table) await takeRows(rows);
         else if (
           top.push(...rows) >= HEADER_SEARCH_ROWS &&
@@ -97,11 +113,19 @@ export function tableSource(documents: Documents): BatchSource {
         )
           await takeRows(top);
       }
+      const { sheets, gaps } = seen;
       const sheet = top[0]?.sheet;
       const place = (sheet ?? request.sheet) ? `The sheet "${sheet ?? request.sheet}"` : "The file";
       const others = sheets.length > 1 ? ` The sheets are: ${sheets.join(", ")}. Choose with --sheet.` : "";
       if (top.length === 0) throw new ApolliaError("table_invalid", `${place} is empty.${others}`);
-      const { columns, ...fields } = (table ?? (await takeRows(top))).conclude();
+      table ??= await takeRows(top);
+      await takeItems(table, tail.splice(0, request.lastRow ? tail.length : countDataRows(tail)));
+      const footer = tail[0]
+        ? [
+            `From row ${tail[0].row} it looks like a total or a footer, which is left out. To take it in, add --last-row ${tail.at(-1)?.row}.`,
+          ]
+        : [];
+      const { columns, ...fields } = table.conclude();
       if (count === 0)
         throw new ApolliaError(
           "table_invalid",
@@ -119,7 +143,7 @@ export function tableSource(documents: Documents): BatchSource {
         ...fields,
         stem: request.source.slice(0, request.source.length - extname(request.source).length),
         table: { snapshot, hash: await hashFile(snapshot), sheet, headerRow, columns },
-        notes: [`${place} has ${heading}.${request.sheet ? "" : others}`, ...renamed],
+        notes: [`${place} has ${heading}.${request.sheet ? "" : others}`, ...footer, ...gaps, ...renamed],
       };
     },
     async *read({ values }, { layout: { fields, shown = [] } }) {

@@ -74,6 +74,8 @@ export interface Capacity {
 
 export interface Model extends Capacity {
   readonly name: string;
+  /** Where it runs or came from, which changes when its name is given to another model. */
+  readonly source?: string;
   /** Throws on an empty reply, on a cut one (whose text is the error's `cause`), and `context_exceeded` when the caller should send less. */
   complete(request: ModelRequest, signal: AbortSignal, onDelta?: DeltaListener): Promise<ModelReply>;
 }

@@ -70,7 +70,8 @@ export function createModels(store: Store, journal: Journal, kinds: Extensions<M
       let model = opened.get(name);
       if (!model) {
         const row = find(name);
-        model = createModel(row.name, kindOf(row).open(row.name, JSON.parse(row.details)));
+        const backend = kindOf(row).open(row.name, JSON.parse(row.details));
+        model = { ...createModel(row.name, backend), source: summarise(row).source };
         opened.set(name, model);
       }
       return model;

@@ -9,7 +9,8 @@ import type { Firing, Trigger } from "./trigger.ts";
 const MOST_PARALLEL = 16;
 const RETRY_MS = 10_000;
 /** Failures that say nothing against the firing, which therefore keeps its place. */
-const PASSING = /^(agent_disabled|model_not_found|feature_unavailable|disk_full|storage_failed|interrupted)$/;
+const PASSING =
+  /^(already_exists|file_changed|agent_disabled|model_not_found|feature_unavailable|disk_full|storage_failed|interrupted)$/;
 
 export interface DispatcherParts {
   store: Store;

@@ -1,5 +1,7 @@
 import { defineService } from "#kernel";
 
+export { columnName } from "./column-name.ts";
+
 /** A string is always written as text, whatever it starts with. `date` is YYYY-MM-DD. null is an empty cell. */
 export type Cell = string | number | boolean | { date: string } | null;
 

@@ -1,5 +1,6 @@
 import { ApolliaError } from "#kernel/lean";
 import type { UnreadBlock } from "#plugins/documents";
+import { columnName } from "./column-name.ts";
 
 export const damaged = (problem: string): ApolliaError =>
   new ApolliaError(
@@ -22,12 +23,6 @@ export interface Uncalculated {
   /** Where the first one stands. */
   row: number;
   column: number;
-}
-
-export function columnName(column: number): string {
-  return column < 1
-    ? ""
-    : columnName(Math.floor((column - 1) / 26)) + String.fromCharCode(65 + ((column - 1) % 26));
 }
 
 export function reportUncalculated(sheet: string, { count, row, column }: Uncalculated): UnreadBlock {

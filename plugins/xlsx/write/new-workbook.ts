@@ -1,5 +1,5 @@
+import { columnName } from "../column-name.ts";
 import type { Cell } from "../index.ts";
-import { columnName } from "../problems.ts";
 import { FIRST_FORMAT_STYLE, HEADER_STYLE, SHORT_DATE_CODE, spellStyles } from "./cell-styles.ts";
 import { createNamer, serialOf, spellCell, widthFor } from "./cells.ts";
 import type { CreateJob, Progress } from "./job.ts";

@@ -1,6 +1,6 @@
+import { columnName } from "../column-name.ts";
 import type { Cell } from "../index.ts";
 import type { NumberFormat } from "../number-format.ts";
-import { columnName } from "../problems.ts";
 import { cutText, plainText, serialOf, spellCell } from "./cells.ts";
 import type { Layout } from "./layout.ts";
 import { attribute, findElements, findTag, spell, withAttributes } from "./markup.ts";

@@ -1,4 +1,5 @@
-import { columnName, tooLarge } from "../problems.ts";
+import { columnName } from "../column-name.ts";
+import { tooLarge } from "../problems.ts";
 import { columnOf } from "../sheet-rows.ts";
 
 export interface Range {

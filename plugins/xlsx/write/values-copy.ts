@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { WorkerTools } from "#plugins/documents";
-import { columnName, damaged } from "../problems.ts";
+import { columnName } from "../column-name.ts";
+import { damaged } from "../problems.ts";
 import { FIRST_FORMAT_STYLE } from "./cell-styles.ts";
 import { spellCell } from "./cells.ts";
 import type { AddJob, Progress } from "./job.ts";
