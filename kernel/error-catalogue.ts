@@ -73,6 +73,7 @@ export const ERRORS = {
     exit: EXIT.taskFailed,
     meaning: "A batch reached its failure threshold.",
   },
+  still_running: usage(409, "The task or batch has not ended yet."),
   file_changed: runtime(409, "The file changed since it was read, so it was left alone."),
   file_locked: runtime(423, "Another program has the file open."),
   signature_invalid: runtime(401, "No webhook has that id and that signature."),
