@@ -6,9 +6,14 @@ import { codeOf } from "./errors.ts";
 interface ReplaceOptions {
   /** Permissions of a new file. A file that exists keeps its own, and its owner. */
   mode?: number;
+  /** Twelve hex digits that name the temporary file, for a caller that clears it away after a crash. */
+  tag?: string;
   /** Runs between writing and renaming, and may throw to leave the target alone. */
   beforeRename?(): Promise<void>;
 }
+
+export const temporaryBeside = (path: string, tag: string): string =>
+  join(dirname(path), `.apollia-${tag}.tmp`);
 
 /** Writes beside `path`, syncs, then renames over it: a crash or a full disk leaves the old content whole. */
 export async function replaceFile(
@@ -16,7 +21,7 @@ export async function replaceFile(
   content: string | Uint8Array | AsyncIterable<string | Uint8Array>,
   options: ReplaceOptions = {},
 ): Promise<void> {
-  const temporary = join(dirname(path), `.apollia-${randomBytes(6).toString("hex")}.tmp`);
+  const temporary = temporaryBeside(path, options.tag ?? randomBytes(6).toString("hex"));
   const previous = await unlessMissing(stat(path));
   const file = await open(temporary, "wx", previous ? 0o600 : options.mode);
   try {

@@ -1,6 +1,6 @@
 /** The kernel's contract: all that a plugin may import from it. */
 export { sleep, untilAborted } from "./abort.ts";
-export { readOptionalText, replaceFile, unlessMissing } from "./atomic-file.ts";
+export { readOptionalText, replaceFile, temporaryBeside, unlessMissing } from "./atomic-file.ts";
 export * from "./body-signature.ts";
 export { AGENT_CEILING, type Allowance, type Budget, lowerCeiling, startBudget } from "./budget.ts";
 export type { Config } from "./config/config.ts";
@@ -58,7 +58,7 @@ export * from "./services.ts";
 export { connect, type Database, hasTable, readSnapshot } from "./storage/database.ts";
 export type { Store } from "./storage/store.ts";
 export { type DecodedText, decodeText } from "./text.ts";
-export { takeTurns } from "./turns.ts";
+export { type InTurn, takeTurns } from "./turns.ts";
 export * from "./validation.ts";
 export { PRODUCT, VERSION } from "./version.ts";
 export { workerModule } from "./worker-modules.ts";
