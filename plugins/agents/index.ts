@@ -101,6 +101,8 @@ export interface Agents {
   /** Throws if the agent is disabled or its model is missing. */
   modelOf(id: string): Model;
   readonly tasks: Tasks;
+  /** A page of the ids of a batch's tasks, newest first. The last one is the `before` of the next page. */
+  itemTasks(batch: string, before?: string): string[];
   /** Unticks a source on every sheet, so that a later one of the same name is not granted by accident. */
   forgetSource(name: string): Promise<void>;
 }

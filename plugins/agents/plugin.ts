@@ -75,6 +75,7 @@ export const agentsPlugin = definePlugin({
         usableTools: (id) => usableTools(parts, sheets.get(id)),
         modelOf: tasks.modelOf,
         forgetSource: sheets.forgetSource,
+        itemTasks: (batch, before) => parts.records.list({ batch, before, limit: 200 }).map(({ id }) => id),
         tasks,
       },
     };
