@@ -5,16 +5,15 @@ import * as z from "zod";
 import {
   decodeText,
   defineTool,
-  type Events,
   fileWritten,
   replaceFile,
   resolveRealPath,
   type Subject,
   type Tool,
   type ToolScope,
-  takeTurns,
 } from "#kernel";
 import type { Confinement } from "./confinement.ts";
+import { type History, recordWrite } from "./history.ts";
 import { pathArgument } from "./read-tool.ts";
 import { failure, normaliseLineEnds, readTextFile } from "./text-files.ts";
 
@@ -30,28 +29,31 @@ export function replaceOnce(text: string, old: string, replacement: string): str
   return text.slice(0, at) + inFileStyle(replacement) + text.slice(at + wanted.length);
 }
 
-export function writeTools(confinement: Confinement, events: Events): Tool[] {
-  // Two tasks that edit one file must not undo each other.
-  const inTurn = takeTurns();
+export function writeTools(confinement: Confinement, history: History): Tool[] {
+  const { inTurn, events } = history;
 
   async function save(
     path: string,
     content: string | Uint8Array,
     previous: Buffer | undefined,
-    signal: AbortSignal,
+    scope: ToolScope,
   ): Promise<void> {
+    const { signal } = scope;
     signal.throwIfAborted();
     if (resolveRealPath(path) !== path) throw failure("The path changed while the call waited. Try again.");
     // Renaming over a file needs no right on it, so its own write protection is checked here.
     if (previous) await access(path, constants.W_OK);
-    else await mkdir(dirname(path), { recursive: true });
-    await replaceFile(path, content, {
-      async beforeRename() {
-        const unchanged = previous ? previous.equals(await readFile(path)) : !existsSync(path);
-        if (!unchanged)
-          throw failure("Someone changed the file meanwhile, so it was left alone. Read it again.");
-        signal.throwIfAborted();
-      },
+    await recordWrite(history, scope, { path, previous, content }, async (tag) => {
+      if (!previous) await mkdir(dirname(path), { recursive: true });
+      await replaceFile(path, content, {
+        tag,
+        async beforeRename() {
+          const unchanged = previous ? previous.equals(await readFile(path)) : !existsSync(path);
+          if (!unchanged)
+            throw failure("Someone changed the file meanwhile, so it was left alone. Read it again.");
+          signal.throwIfAborted();
+        },
+      });
     });
     events.emit(fileWritten, { path });
   }
@@ -85,11 +87,11 @@ export function writeTools(confinement: Confinement, events: Events): Tool[] {
           effect: existsSync(subject.value) ? "This replaces an existing file." : "This creates a file.",
         };
       },
-      run: ({ path: shown, content }, { value: path }, { signal }) =>
+      run: ({ path: shown, content }, { value: path }, scope) =>
         inTurn(async () => {
           // Reading first also refuses to put text in the place of a workbook or a picture.
           const previous = existsSync(path) ? await readTextFile(path, shown) : undefined;
-          await save(path, content, previous?.bytes, signal);
+          await save(path, content, previous?.bytes, scope);
           return `${previous ? "Replaced" : "Created"} ${shown}.`;
         }),
     }),
@@ -99,7 +101,7 @@ export function writeTools(confinement: Confinement, events: Events): Tool[] {
       description: "Replace one exact passage of a text file.",
       input: z.strictObject({ path: pathArgument, old_text: z.string().min(1), new_text: z.string() }),
       subject: ({ path }, scope) => locate(path, scope),
-      run: ({ path: shown, old_text, new_text }, { value: path }, { signal }) =>
+      run: ({ path: shown, old_text, new_text }, { value: path }, scope) =>
         inTurn(async () => {
           const file = await readTextFile(path, shown);
           const edited = replaceOnce(file.text, old_text, new_text);
@@ -109,7 +111,7 @@ export function writeTools(confinement: Confinement, events: Events): Tool[] {
               `${shown} is in ${file.encoding}, and this edit would damage some characters. Use file_write to save it as UTF-8.`,
             );
           }
-          await save(path, bytes, file.bytes, signal);
+          await save(path, bytes, file.bytes, scope);
           return `Edited ${shown}.`;
         }),
     }),
