@@ -2,6 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { readOptionalText, replaceFile, unlessMissing } from "../atomic-file.ts";
 import { ApolliaError, messageOf } from "../errors.ts";
+import { acquireLock } from "../storage/lock.ts";
 import type { Vault } from "./vault.ts";
 
 export const AGE_FILE = "secrets.age";
@@ -12,7 +13,7 @@ export function openAgeFile(folder: string, env: NodeJS.ProcessEnv): Vault {
   const path = join(folder, AGE_FILE);
   const identityPath = join(folder, IDENTITY_FILE);
   const passphrase = env.APOLLIA_PASSPHRASE;
-  let known: Map<string, string> | undefined;
+  let known: { version: string; secrets: Map<string, string> } | undefined;
 
   async function readIdentity(): Promise<string | undefined> {
     const identity = await readOptionalText(identityPath);
@@ -46,8 +47,29 @@ export function openAgeFile(folder: string, env: NodeJS.ProcessEnv): Vault {
     }
   }
 
+  async function readVersion(): Promise<string> {
+    const stats = await unlessMissing(stat(path, { bigint: true }));
+    return `${stats?.ino} ${stats?.size} ${stats?.mtimeNs}`;
+  }
+
+  /** A command may store a key while a runtime holds the file open, so what is known is checked against the disk. */
+  async function current(): Promise<Map<string, string>> {
+    const version = await readVersion();
+    if (known?.version === version) return known.secrets;
+    const secrets = await load();
+    known = { version, secrets };
+    return secrets;
+  }
+
   async function update(change: (secrets: Map<string, string>) => void): Promise<void> {
-    const next = new Map(known ?? (await load()));
+    const release = await acquireLock(`${path}.lock`, 30_000);
+    if (!release)
+      throw new ApolliaError("secrets_unavailable", `Another process is writing ${path}. Try again.`);
+    await rewrite(change).finally(release);
+  }
+
+  async function rewrite(change: (secrets: Map<string, string>) => void): Promise<void> {
+    const next = new Map(await current());
     change(next);
     const age = await import("age-encryption");
     const encrypter = new age.Encrypter();
@@ -63,15 +85,11 @@ export function openAgeFile(folder: string, env: NodeJS.ProcessEnv): Vault {
     await replaceFile(path, await encrypter.encrypt(JSON.stringify(Object.fromEntries(next))), {
       mode: 0o600,
     });
-    known = next;
+    known = { version: await readVersion(), secrets: next };
   }
 
   return {
-    async get(name) {
-      const loaded = known ?? (await load());
-      known ??= loaded;
-      return known.get(name);
-    },
+    get: async (name) => (await current()).get(name),
     set: (name, value) => update((secrets) => secrets.set(name, value)),
     delete: (name) => update((secrets) => secrets.delete(name)),
   };

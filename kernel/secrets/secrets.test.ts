@@ -20,7 +20,7 @@ it("keeps secrets encrypted under a private identity, through concurrent writes"
     "second-secret",
     undefined,
   ]);
-  for (const name of readdirSync(home.root)) {
+  for (const name of readdirSync(home.root).filter((file) => !file.endsWith(".lock"))) {
     expect(readFileSync(join(home.root, name), "latin1")).not.toContain("first-secret");
     expect(statSync(join(home.root, name)).mode & 0o777).toBe(0o600);
   }
@@ -32,6 +32,6 @@ it("with a passphrase, writes no identity, and never overwrites a file that it c
   const home = locateHome(tempFolder());
   await createSecrets(home, { APOLLIA_PASSPHRASE: "right" }).set("a", "1");
   await expect(createSecrets(home, {}).set("b", "2")).rejects.toMatchObject({ code: "secrets_unavailable" });
-  expect(readdirSync(home.root)).toEqual(["secrets.age"]);
+  expect(readdirSync(home.root)).toEqual(["secrets.age", "secrets.age.lock"]);
   expect(await createSecrets(home, { APOLLIA_PASSPHRASE: "right" }).get("a")).toBe("1");
 });
