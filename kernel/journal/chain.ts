@@ -1,4 +1,5 @@
-import { createPrivateKey, createPublicKey, hash, type KeyObject, sign, verify } from "node:crypto";
+import { hash } from "node:crypto";
+import { signingKeyFromSeed, verifyMessage } from "../signatures/ed25519.ts";
 
 /** The end of the chain: how many entries it has, and the last one's hash. */
 export interface Head {
@@ -26,32 +27,11 @@ export interface JournalKey {
   sign(head: Head): string;
 }
 
-/** The PKCS #8 wrapping of a raw Ed25519 seed (RFC 8410). */
-const PKCS8_PREFIX = "302e020100300506032b657004220420";
-
 export function keyFromSeed(seedHex: string): JournalKey {
-  const key = createPrivateKey({
-    key: Buffer.from(PKCS8_PREFIX + seedHex, "hex"),
-    format: "der",
-    type: "pkcs8",
-  });
-  return {
-    publicKey: Buffer.from(createPublicKey(key).export({ format: "jwk" }).x ?? "", "base64url").toString(
-      "hex",
-    ),
-    sign: (head) => sign(null, headMessage(head), key).toString("hex"),
-  };
+  const { publicKey, sign } = signingKeyFromSeed(seedHex);
+  return { publicKey, sign: (head) => sign(headMessage(head)) };
 }
 
 export function isSignedBy(head: SignedHead, publicKeyHex: string): boolean {
-  try {
-    const x = Buffer.from(publicKeyHex, "hex").toString("base64url");
-    const key: KeyObject = createPublicKey({ key: { kty: "OKP", crv: "Ed25519", x }, format: "jwk" });
-    return (
-      head.publicKey === publicKeyHex &&
-      verify(null, headMessage(head), key, Buffer.from(head.signature, "hex"))
-    );
-  } catch {
-    return false;
-  }
+  return head.publicKey === publicKeyHex && verifyMessage(headMessage(head), head.signature, publicKeyHex);
 }
