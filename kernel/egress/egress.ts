@@ -28,6 +28,8 @@ export interface Egress {
 
 export interface EgressOptions {
   net: boolean;
+  /** Throws to refuse an address, the first or a redirect. `configured`: the operator client is leaving loopback. */
+  vet?(url: URL, configured: boolean): void;
   /** Tests replace these two, so that loopback servers can stand for public and private hosts. */
   lookup?: LookupFunction;
   isPublic?(address: string): boolean;
@@ -47,7 +49,7 @@ async function throughProxyIfSet(): Promise<Dispatcher> {
 }
 
 export function createEgress(options: EgressOptions): Egress & { close(): Promise<void> } {
-  const { net, lookup = systemLookup, isPublic = isPublicAddress } = options;
+  const { net, vet, lookup = systemLookup, isPublic = isPublicAddress } = options;
   const dispatchers = new Map<string, Promise<Dispatcher>>();
 
   function dispatcher(key: string, create: () => Promise<Dispatcher>): Promise<Dispatcher> {
@@ -79,6 +81,7 @@ export function createEgress(options: EgressOptions): Egress & { close(): Promis
     assertNetworkAllowed,
     public: createClient((url) => {
       assertNetworkAllowed(`Reaching ${url.host}`);
+      vet?.(url, false);
       const host = bareHost(url.hostname);
       if (isIP(host) ? !isPublic(host) : isInternalName(host)) throw notPublic(host);
       return dispatcher("public", () => direct({ lookup: checkedLookup }));
@@ -88,6 +91,7 @@ export function createEgress(options: EgressOptions): Egress & { close(): Promis
         return dispatcher("loopback", direct);
       }
       assertNetworkAllowed(`Reaching ${url.host}`);
+      vet?.(url, true);
       return dispatcher("operator", throughProxyIfSet);
     }),
     socket: (socketPath) =>

@@ -6,7 +6,8 @@ type Traits = Pick<Tool, "family" | "wayOut" | "undoable" | "connection">;
 
 const NAMED_ORIGINS = 3;
 
-const isWayOut = ({ family, wayOut }: Traits): boolean => wayOut === true || family === "send_external";
+export const isWayOut = ({ family, wayOut }: Traits): boolean =>
+  wayOut === true || family === "send_external";
 
 /** False for the calls that no mark can make ask, so that the gate need not look the marks up. */
 export const canBeContained = (tool: Traits): boolean =>

@@ -1,6 +1,7 @@
 import { ApolliaError } from "../errors.ts";
 import { createId } from "../ids.ts";
 import type { Journal } from "../journal/journal.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../storage/store.ts";
 import { createThreadMarks, type ThreadMarks } from "./marks.ts";
 import { hides, type Rule, resolvePrefixes } from "./rules.ts";
@@ -39,7 +40,7 @@ export interface Permissions {
   consentsOf(agent: string): Set<Family>;
 }
 
-export function createPermissions(store: Store, journal: Journal): Permissions {
+export function createPermissions(store: Store, journal: Journal, policy: Policy): Permissions {
   const { database } = store;
   const allRules = database.prepare<[], Rule>("SELECT * FROM permission_rules ORDER BY id");
   const allConsents = database.prepare<[], Consent>("SELECT * FROM permission_consents ORDER BY id");
@@ -109,7 +110,10 @@ export function createPermissions(store: Store, journal: Journal): Permissions {
       for (const held of [...rules, ...consents]) if (held.agent === agent) revoke(held.id);
     },
     rulesFor,
-    hiddenFrom: (agent) => hides(rulesFor(agent, { name: "file_read" })),
+    hiddenFrom(agent) {
+      const isDenied = hides(rulesFor(agent, { name: "file_read" }));
+      return (path) => isDenied(path) || policy.forbidsPath(path) !== undefined;
+    },
     runGrants: createRunGrants(store),
     marks: createThreadMarks(store),
     consentsOf: (agent) =>
