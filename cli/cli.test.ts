@@ -163,7 +163,7 @@ it("exits 2 on a broken export, naming the first bad entry", async () => {
   writeFileSync(file, readFileSync(file, "utf8").replace('"clerk"', '"other"'));
   expect(await run("audit", "verify", "--file", file)).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("at entry 5"),
+    stderr: expect.stringContaining("at entry 6"),
   });
 });
 

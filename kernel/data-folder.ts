@@ -1,3 +1,4 @@
+import { SETTINGS_MIGRATION } from "./config/history.ts";
 import { ApolliaError } from "./errors.ts";
 import { type Home, prepareHome } from "./home.ts";
 import { JOURNAL_MIGRATION } from "./journal/tables.ts";
@@ -14,6 +15,7 @@ import { createStore, type KernelStore } from "./storage/store.ts";
 const KERNEL_MIGRATIONS = [
   JOURNAL_MIGRATION + PERMISSIONS_MIGRATION + APPROVALS_MIGRATION,
   RUN_GRANTS_MIGRATION + MARKS_MIGRATION,
+  SETTINGS_MIGRATION,
 ];
 
 /** Long enough for two starts at the same instant to settle which one stays. */

@@ -51,10 +51,24 @@ export { openInstallation } from "./plugins/installation.ts";
 export { planStart } from "./plugins/order.ts";
 export * from "./plugins/plugin.ts";
 export * from "./plugins/references.ts";
+export { resolveLocks } from "./policy/locks.ts";
+export { findOwnershipProblems } from "./policy/ownership.ts";
+export {
+  describePolicy,
+  enforce,
+  type Policy,
+  type Prohibition,
+  policySummarySchema,
+} from "./policy/policy.ts";
+export { inspectPolicyFiles, POLICY_FILE, POLICY_FILES, signPolicyFiles } from "./policy/policy-files.ts";
 export { type BoundProcess, findProgram, spawnBound } from "./processes.ts";
 export { matchReserved, reservedFolders } from "./reserved.ts";
 export { createSecrets, type Secrets } from "./secrets/secrets.ts";
 export * from "./services.ts";
+export type { DigestEntry } from "./signatures/digest-list.ts";
+export { fingerprintOf, type SigningKey } from "./signatures/ed25519.ts";
+export * from "./signatures/signature-file.ts";
+export * from "./signatures/signing-keys.ts";
 export { connect, type Database, hasTable, readSnapshot } from "./storage/database.ts";
 export type { Store } from "./storage/store.ts";
 export { type DecodedText, decodeText } from "./text.ts";

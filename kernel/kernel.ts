@@ -1,3 +1,4 @@
+import { journalSettings, journalWrite } from "./config/history.ts";
 import { desktopSection, featuresSection } from "./config/sections.ts";
 import { openDataFolder } from "./data-folder.ts";
 import { createEgress, type EgressOptions } from "./egress/egress.ts";
@@ -9,6 +10,7 @@ import { createPermissions } from "./permissions/permissions.ts";
 import { planStart } from "./plugins/order.ts";
 import type { Installation } from "./plugins/plugin.ts";
 import type { ServiceRef } from "./plugins/references.ts";
+import { describePolicy, enforce, lockedAt } from "./policy/policy.ts";
 import { createSecrets } from "./secrets/secrets.ts";
 import * as services from "./services.ts";
 import { VERSION } from "./version.ts";
@@ -28,7 +30,10 @@ export async function startKernel(
   launch: services.LaunchOptions = {},
   network: Pick<EgressOptions, "lookup" | "isPublic"> = {},
 ): Promise<Kernel> {
-  const { home, env, plugins } = installation;
+  const { home, env, plugins, policy } = installation;
+  const port = policy.locks["api.port"];
+  const portIsLocked = port !== undefined;
+  if (portIsLocked && (launch.port ?? port) !== port) enforce(lockedAt("api.port", port));
   const config = await installation.readConfig();
   const plan = planStart(plugins, config);
   // Commands that run without a runtime load this module too, and need no container.
@@ -36,7 +41,11 @@ export async function startKernel(
   const folder = await openDataFolder(home, plan.ordered);
   const { store, log } = folder;
   const loader = createLoader(plugins, plan, log);
-  const egress = createEgress({ ...network, net: config.get(featuresSection).net });
+  const egress = createEgress({
+    ...network,
+    net: config.get(featuresSection).net,
+    vet: (url, configured) => enforce(policy.forbidsRequest(url, configured)),
+  });
 
   const closers: (() => unknown)[] = [folder.close, egress.close];
   let requestStop = (): void => {};
@@ -68,13 +77,14 @@ export async function startKernel(
     const events = createEvents(log);
     const secrets = createSecrets(home, env);
     const journal = await openJournal(store, secrets);
-    const permissions = createPermissions(store, journal);
+    const permissions = createPermissions(store, journal, policy);
     const approvals = createApprovals(store, journal, permissions, events);
     closers.push(approvals.close);
     const developerMode = config.get(desktopSection).developer_mode;
 
     loader.provide(services.homeService, home);
     loader.provide(services.configService, config);
+    loader.provide(services.policyService, policy);
     loader.provide(services.logService, log);
     loader.provide(services.eventsService, events);
     loader.provide(services.storeService, store);
@@ -85,20 +95,36 @@ export async function startKernel(
     loader.provide(services.approvalsService, approvals);
     loader.provide(
       services.gateService,
-      createGate({ store, journal, permissions, approvals, log, developerMode }),
+      createGate({ store, journal, permissions, approvals, log, policy, developerMode }),
     );
-    loader.provide(services.runtimeService, { launch, env, plugins: loader.statuses, touch, stop });
+    loader.provide(services.runtimeService, {
+      launch: { ...launch, portIsLocked },
+      env,
+      plugins: loader.statuses,
+      touch,
+      stop,
+    });
     loader.addPoint(services.toolsPoint);
     loader.addPoint(services.operationsPoint);
 
     // On a full disk this entry waits its turn, and the runtime still starts and answers reads.
-    store.defer(() => journal.append("runtime.started", { version: VERSION }));
+    store.defer(() => {
+      const { state, hash, signer, problem } = policy;
+      journal.append("runtime.started", { version: VERSION, policy: state });
+      if (state !== "none") journal.append("policy.read", { state, sha256: hash, ...signer, problem });
+    });
+    if (policy.state === "invalid") log.error({ reason: describePolicy(policy) }, "the policy is invalid");
+    journalSettings(store, journal, config, installation.sections);
+    const running: Installation = {
+      ...installation,
+      onSettingWritten: (key, value) => journalWrite(store, journal, key, value),
+    };
     await loader.start(({ name, standalone = [] }) => {
       for (const operation of standalone) {
         loader.resolve(services.operationsPoint, name).add({
           ...operation,
           standalone: true,
-          handler: (input, call) => operation.handler(input, call, installation),
+          handler: (input, call) => operation.handler(input, call, running),
         });
       }
     });

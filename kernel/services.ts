@@ -11,6 +11,7 @@ import type { Permissions } from "./permissions/permissions.ts";
 import type { Tool } from "./permissions/tool.ts";
 import type { PluginStatus } from "./plugins/plugin.ts";
 import { defineExtensionPoint, defineService } from "./plugins/references.ts";
+import type { Policy } from "./policy/policy.ts";
 import type { Secrets } from "./secrets/secrets.ts";
 import type { Store } from "./storage/store.ts";
 
@@ -19,6 +20,8 @@ export interface LaunchOptions {
   port?: number;
   /** A command started this runtime for its own needs: it yields a taken port, and exits when idle. */
   onDemand?: boolean;
+  /** Set by the kernel when the policy imposes the port, which is then never yielded. */
+  portIsLocked?: boolean;
 }
 
 export interface Runtime {
@@ -33,6 +36,7 @@ export interface Runtime {
 
 export const homeService = defineService<Home>("home");
 export const configService = defineService<Config>("config");
+export const policyService = defineService<Policy>("policy");
 export const logService = defineService<Log>("log");
 export const eventsService = defineService<Events>("events");
 export const storeService = defineService<Store>("store");

@@ -1,5 +1,5 @@
 import { ApolliaError } from "../errors.ts";
-import { explainIssue, toJsonSchema } from "../validation.ts";
+import { explainIssue, isRecord, toJsonSchema } from "../validation.ts";
 import { type ConfigFile, lineOf, parseToml } from "./config-file.ts";
 import type { Section } from "./sections.ts";
 
@@ -9,6 +9,8 @@ export interface Config {
   /** Every section with its defaults filled in. */
   readonly values: Readonly<Record<string, unknown>>;
 }
+
+export type Locks = Readonly<Record<string, unknown>>;
 
 export interface ConfigProblem {
   keys: string[];
@@ -42,9 +44,25 @@ export function checkTable(
   return { values, problems };
 }
 
+/** `table`, with each dotted key of `locks` set to its value. */
+export function imposeLocks(table: Record<string, unknown>, locks: Locks): Record<string, unknown> {
+  const imposed = { ...table };
+  for (const [key, value] of Object.entries(locks)) {
+    const [name = "", field = ""] = key.split(".");
+    const section = imposed[name] ?? {};
+    // Anything else is left for the schema to refuse.
+    if (isRecord(section)) imposed[name] = { ...section, [field]: value };
+  }
+  return imposed;
+}
+
 /** Strict: an unknown key or a wrong value is refused with its full path and its line. */
-export function parseConfig(file: Pick<ConfigFile, "path" | "text">, sections: readonly Section[]): Config {
-  const { values, problems } = checkTable(parseToml(file), sections);
+export function parseConfig(
+  file: Pick<ConfigFile, "path" | "text">,
+  sections: readonly Section[],
+  locks: Locks,
+): Config {
+  const { values, problems } = checkTable(imposeLocks(parseToml(file), locks), sections);
   if (problems.length > 0) {
     const lines = problems
       .slice(0, 10)

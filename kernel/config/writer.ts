@@ -5,10 +5,11 @@ import { prepareHome } from "../home.ts";
 import { resolveRealPath } from "../paths.ts";
 import { planStart } from "../plugins/order.ts";
 import type { Installation } from "../plugins/plugin.ts";
+import { enforce, FAILED_CLOSED, lockedAt } from "../policy/policy.ts";
 import { acquireLock } from "../storage/lock.ts";
 import { isRecord } from "../validation.ts";
-import { checkTable, parseConfig } from "./config.ts";
-import { type ConfigFile, parseToml, readConfigFile } from "./config-file.ts";
+import { checkTable, type Locks, parseConfig } from "./config.ts";
+import { type ConfigFile, parseToml, readConfigFile, valueAt } from "./config-file.ts";
 import type { Section } from "./sections.ts";
 
 export interface SettingChange {
@@ -24,9 +25,10 @@ type Table = Record<string, unknown>;
 
 /** The one writer of apollia.toml. It keeps comments and order, and gives the file as it now stands. */
 export async function writeSetting(
-  { home, sections, plugins }: Installation,
+  { home, sections, plugins, policy, onSettingWritten }: Installation,
   change: SettingChange,
 ): Promise<ConfigFile> {
+  if (policy.state === "invalid") enforce(FAILED_CLOSED);
   const path = home.config;
   prepareHome(home);
   const release = await acquireLock(`${path}.lock`, 5000);
@@ -36,11 +38,12 @@ export async function writeSetting(
     if (change.expectedHash !== undefined && change.expectedHash !== file.hash) throw changedError(path);
     const before = plain(parseToml(file));
     const after = applyChange(before, change);
+    refuseLocked(after, policy.locks, change);
     refuseNewProblems(before, after, sections, change.key);
     const text = await render(file, after);
     // Switching off a plugin that another needs would only fail at the next start.
     if (change.key === "plugins.disabled" && checkTable(after, sections).problems.length === 0) {
-      planStart(plugins, parseConfig({ path, text }, sections));
+      planStart(plugins, parseConfig({ path, text }, sections, policy.locks));
     }
 
     await replaceFile(resolveRealPath(path), text, {
@@ -50,6 +53,7 @@ export async function writeSetting(
         if ((await readConfigFile(path)).hash !== file.hash) throw changedError(path);
       },
     });
+    onSettingWritten?.(change.key, change.value);
     return await readConfigFile(path);
   } finally {
     release();
@@ -71,6 +75,16 @@ function applyChange(table: Table, { key, value }: SettingChange): Table {
   if (rest.length === 0) return plain({ ...table, [name]: value });
   if (value === undefined && !isRecord(section)) return table;
   return plain({ ...table, [name]: { ...(isRecord(section) ? section : {}), [rest.join(".")]: value } });
+}
+
+/** A line that was there before the policy has no effect, and does not stand in the way of other changes. */
+function refuseLocked(after: Table, locks: Locks, { key }: SettingChange): void {
+  for (const [locked, value] of Object.entries(locks)) {
+    const keys = locked.split(".");
+    const written = key === locked || key === keys[0] ? valueAt(after, keys) : undefined;
+    if (written !== undefined && !isDeepStrictEqual(written, plain({ value }).value))
+      enforce(lockedAt(locked, value));
+  }
 }
 
 /** A file with several mistakes can be mended one key at a time, so only the faults of this change count. */

@@ -1,3 +1,4 @@
+import type { Prohibition } from "../policy/policy.ts";
 import { findHazard } from "./containment.ts";
 import type { Marks } from "./marks.ts";
 import { matchesPrefix, type Rule } from "./rules.ts";
@@ -9,6 +10,8 @@ export type Answer = (typeof ANSWERS)[number];
 export interface Facts {
   tool: Pick<Tool, "name" | "family" | "alwaysAsks" | "wayOut" | "undoable" | "connection">;
   subject: Subject;
+  /** What the organisation's policy has against this call. */
+  forbidden?: Prohibition;
   marks: Marks;
   /** The subject is an exact address that the person typed, or that a search returned. */
   vouched: boolean;
@@ -25,12 +28,14 @@ export interface Facts {
 
 export type Decision =
   | { verdict: "allow"; by: "family" | "rule" | "consent" | "grant"; rule?: string }
-  | { verdict: "refuse"; by: "rule"; rule: string }
+  | { verdict: "refuse"; by: "policy" | "rule"; rule: string }
   | { verdict: "ask"; reason: string; answers: Answer[] };
 
 /** The whole permission model, as a pure function. The order of its steps is the contract. */
 export function decide(facts: Facts): Decision {
-  const { tool, subject, rules, grants, marks, vouched } = facts;
+  const { tool, subject, rules, grants, marks, vouched, forbidden } = facts;
+  if (forbidden) return { verdict: "refuse", by: "policy", rule: forbidden.rule };
+
   const matching = rules.filter((rule) => matchesPrefix(rule, subject));
 
   const deny = matching.find((rule) => rule.effect === "deny");

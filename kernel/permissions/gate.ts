@@ -5,6 +5,7 @@ import { clip } from "../format.ts";
 import { sha256 } from "../journal/chain.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Log } from "../log.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../storage/store.ts";
 import { parseInput, parseJson } from "../validation.ts";
 import type { Approvals, Question, Settled } from "./approvals.ts";
@@ -69,6 +70,7 @@ interface GateParts {
   permissions: Permissions;
   approvals: Approvals;
   log: Log;
+  policy: Policy;
   developerMode: boolean;
 }
 
@@ -104,7 +106,15 @@ function unknownTool(caller: Caller, name: string): Refusal {
   return refusal("unknown_tool", `There is no tool named ${clip(name, 80)}. Your tools: ${names}.`);
 }
 
-export function createGate({ store, journal, permissions, approvals, log, developerMode }: GateParts): Gate {
+export function createGate({
+  store,
+  journal,
+  permissions,
+  approvals,
+  log,
+  policy,
+  developerMode,
+}: GateParts): Gate {
   function isVouched({ thread, standingText }: Caller, address: string): boolean {
     return (
       permissions.marks.isVouched(thread, address) ||
@@ -120,13 +130,14 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     if (caller.tools().get(call.name) !== tool) return unknownTool(caller, call.name);
 
     const rules = permissions.rulesFor(agent, tool);
+    const isDenied = hides(rules);
     const scope = {
       agent,
       task,
       batch,
       thread,
       resultLimit,
-      isHidden: hides(rules),
+      isHidden: (path: string): boolean => isDenied(path) || policy.forbidsPath(path) !== undefined,
       signal: caller.budget.signal,
       folders: caller.folders(),
       sources: caller.sources(),
@@ -135,6 +146,8 @@ export function createGate({ store, journal, permissions, approvals, log, develo
     try {
       subject = tool.subject(input, scope);
     } catch (error) {
+      const forbidden = policy.forbidsCall(tool);
+      if (forbidden) return refusal("policy", forbidden.message, forbidden.rule);
       return refusal("confinement", toApolliaError(error).message);
     }
 
@@ -144,9 +157,11 @@ export function createGate({ store, journal, permissions, approvals, log, develo
         caller.grants.has(name) || permissions.runGrants.has(runOf(caller), name),
     };
     const marks = canBeContained(tool) ? permissions.marks.of(thread) : NO_MARKS;
+    const forbidden = policy.forbidsCall(tool, subject, scope.folders);
     const decision = decide({
       tool,
       subject,
+      forbidden,
       marks,
       vouched: subject.kind === "url" && isVouched(caller, subject.value),
       rules,
@@ -155,7 +170,8 @@ export function createGate({ store, journal, permissions, approvals, log, develo
       inBatch: Boolean(batch),
       developerMode,
     });
-    if (decision.verdict === "refuse") return refusal("rule", DENIED, decision.rule);
+    if (decision.verdict === "refuse")
+      return refusal(decision.by, forbidden?.message ?? DENIED, decision.rule);
     if (decision.verdict === "allow")
       return { verdict: "allow", by: decision.by, rule: decision.rule, subject, scope };
 
@@ -284,6 +300,7 @@ export function createGate({ store, journal, permissions, approvals, log, develo
       decide({
         tool,
         subject,
+        forbidden: policy.forbidsCall(tool),
         ...held,
         marks: bothMarks("an item"),
         vouched: false,

@@ -6,6 +6,9 @@ import { ABSENT_SECTIONS, KERNEL_SECTIONS, pluginsSection, type Section } from "
 import { ApolliaError, messageOf } from "../errors.ts";
 import type { Home } from "../home.ts";
 import { expandTilde } from "../paths.ts";
+import { fitToBuild, keepEnforcers } from "../policy/locks.ts";
+import { createPolicy } from "../policy/policy.ts";
+import { type PolicyLocation, readPolicy, SYSTEM_POLICY } from "../policy/system-policy.ts";
 import { isRecord } from "../validation.ts";
 import type { Installation, Plugin } from "./plugin.ts";
 
@@ -17,11 +20,16 @@ export async function openInstallation(
   home: Home,
   builtIn: readonly Plugin[],
   env: NodeJS.ProcessEnv,
+  policyLocation: PolicyLocation = SYSTEM_POLICY,
 ): Promise<Installation> {
+  // First, since importing an outside plugin already runs its code.
+  const reading = await readPolicy(policyLocation);
   const plugins = [...builtIn];
   let failure: unknown;
   try {
-    const extra = valueAt(parseToml(await readConfigFile(home.config)), [pluginsSection.name, "extra"]);
+    const extra =
+      reading.locks["plugins.extra"] ??
+      valueAt(parseToml(await readConfigFile(home.config)), [pluginsSection.name, "extra"]);
     for (const path of Array.isArray(extra) ? extra : []) {
       if (typeof path === "string")
         plugins.push(await importPlugin(resolve(home.root, expandTilde(path)), plugins));
@@ -35,14 +43,17 @@ export async function openInstallation(
     ...declared,
     ...ABSENT_SECTIONS.filter(({ name }) => !declared.some((own) => own.name === name)),
   ];
+  const policy = createPolicy(fitToBuild(reading, { plugins, sections }));
   return {
     home,
     env,
-    plugins,
+    plugins: keepEnforcers(plugins, policy),
     sections,
+    policy,
+    policyLocation,
     async readConfig() {
       if (failure) throw failure;
-      return parseConfig(await readConfigFile(home.config), sections);
+      return parseConfig(await readConfigFile(home.config), sections, policy.locks);
     },
   };
 }

@@ -2,6 +2,8 @@ import type { Config } from "../config/config.ts";
 import type { Section } from "../config/sections.ts";
 import type { Home } from "../home.ts";
 import type { OperationOver } from "../operation.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { PolicyLocation } from "../policy/system-policy.ts";
 import type { Offer, ServiceRef } from "./references.ts";
 
 type Refs = Record<string, ServiceRef>;
@@ -26,8 +28,13 @@ export interface Installation {
   readonly env: NodeJS.ProcessEnv;
   readonly plugins: readonly Plugin[];
   readonly sections: readonly Section[];
-  /** Reads apollia.toml as it is now. */
+  /** As it was when this process began. */
+  readonly policy: Policy;
+  readonly policyLocation: PolicyLocation;
+  /** Reads apollia.toml as it is now, under the settings that the policy locks. */
   readConfig(): Promise<Config>;
+  /** Present inside a runtime, which journals the write. */
+  onSettingWritten?(key: string, value: unknown): void;
 }
 
 export type StandaloneOperation = OperationOver<Installation>;

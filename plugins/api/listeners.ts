@@ -122,7 +122,12 @@ export async function openListeners(
   }
 
   try {
-    await listenOnPort(tcp, settings.bind, launch.port ?? settings.port, launch.onDemand === true);
+    await listenOnPort(
+      tcp,
+      settings.bind,
+      launch.port ?? settings.port,
+      launch.onDemand === true && !launch.portIsLocked,
+    );
     await listenOnSocket();
   } catch (error) {
     await close();

@@ -5,6 +5,7 @@ import {
   homeService,
   logService,
   operationsPoint,
+  policyService,
   runtimeService,
 } from "#kernel";
 import { openRoutesPoint } from "./index.ts";
@@ -21,6 +22,7 @@ export const apiPlugin = definePlugin({
   needs: {
     home: homeService,
     config: configService,
+    policy: policyService,
     log: logService,
     events: eventsService,
     runtime: runtimeService,
@@ -29,11 +31,11 @@ export const apiPlugin = definePlugin({
   },
   points: [openRoutesPoint],
   standalone: [tokenOperation],
-  setup({ home, config, log, events, runtime, operations, openRoutes }, lifecycle) {
+  setup({ home, config, policy, log, events, runtime, operations, openRoutes }, lifecycle) {
     let listeners: Listeners | undefined;
     let openRequests = 0;
     operations.add(
-      ...runtimeOperations(runtime, operations, openRoutes, () => ({
+      ...runtimeOperations(runtime, policy, operations, openRoutes, () => ({
         url: listeners?.url ?? "",
         socket: home.socket,
       })),

@@ -2,10 +2,13 @@ import * as z from "zod";
 import {
   defineOperation,
   describeCommands,
+  describePolicy,
   type Extensions,
   noInput,
   type Operation,
+  type Policy,
   PRODUCT,
+  policySummarySchema,
   type Runtime,
   VERSION,
 } from "#kernel";
@@ -17,6 +20,7 @@ const anyObject = z.record(z.string(), z.unknown());
 
 export function runtimeOperations(
   runtime: Runtime,
+  policy: Policy,
   operations: Extensions<Operation>,
   openRoutes: Extensions<OpenRoute>,
   address: () => z.output<typeof addressSchema>,
@@ -35,6 +39,7 @@ export function runtimeOperations(
           .object({ url: z.string() })
           .nullable()
           .describe("The compatible server, in a build that has one."),
+        policy: policySummarySchema,
         plugins: z.array(
           z.object({
             name: z.string(),
@@ -45,13 +50,14 @@ export function runtimeOperations(
       }),
       command: {
         neverStarts: true,
-        say: "Apollia {version} is running as process {pid}.\nAPI: {api.url} and {api.socket}\n\n{plugins}",
+        say: "Apollia {version} is running as process {pid}.\nAPI: {api.url} and {api.socket}\nPolicy: {policy.detail}\n\n{plugins}",
       },
       handler: () => ({
         pid: process.pid,
         version: VERSION,
         api: address(),
         server: null,
+        policy: { ...policy, detail: describePolicy(policy) },
         plugins: runtime.plugins(),
       }),
     }),

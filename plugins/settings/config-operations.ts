@@ -23,6 +23,9 @@ const hashField = z
 const written = z.object({ key: z.string(), value: z.unknown(), hash: z.string() });
 const APPLIES = "It applies when the runtime next starts. To restart it, run: apollia-os stop";
 
+const lockedNotice = (key: string): string =>
+  `Your organisation's policy locks ${key}, whatever apollia.toml says.`;
+
 function schemaOf({ sections }: Installation, key: string): JsonSchema | undefined {
   const [name, field = "", ...rest] = key.split(".");
   const section = sections.find((candidate) => candidate.name === name);
@@ -46,6 +49,7 @@ async function write(
     call.notice(`This build has no plugin that reads [${section.name}], so the setting has no effect here.`);
   }
   const file = await writeSetting(installation, { key, value, expectedHash: hash });
+  if (Object.hasOwn(installation.policy.locks, key)) call.notice(lockedNotice(key));
   return { key, value: value ?? null, hash: file.hash };
 }
 
@@ -55,11 +59,16 @@ export const configOperations: StandaloneOperation[] = [
     summary: "Show every setting, with defaults filled in.",
     route: "GET /config",
     input: noInput,
-    output: z.object({ path: z.string(), hash: z.string(), settings: z.record(z.string(), z.unknown()) }),
+    output: z.object({
+      path: z.string(),
+      hash: z.string(),
+      settings: z.record(z.string(), z.unknown()),
+      locked: z.array(z.string()).describe("The settings that the organisation's policy imposes."),
+    }),
     command: {},
-    async handler(_input, _call, { home, readConfig }) {
+    async handler(_input, _call, { home, policy, readConfig }) {
       const { path, hash } = await readConfigFile(home.config);
-      return { path, hash, settings: (await readConfig()).values };
+      return { path, hash, settings: (await readConfig()).values, locked: Object.keys(policy.locks) };
     },
   }),
   defineStandalone({
@@ -67,11 +76,13 @@ export const configOperations: StandaloneOperation[] = [
     summary: "Show one setting.",
     route: "GET /config/{key}",
     input: z.strictObject({ key: keyField }),
-    output: z.object({ key: z.string(), value: z.unknown() }),
+    output: z.object({ key: z.string(), value: z.unknown(), locked: z.boolean() }),
     command: { arguments: ["key"], say: "{value}" },
-    async handler({ key }, _call, installation) {
+    async handler({ key }, call, installation) {
+      const locked = Object.hasOwn(installation.policy.locks, key);
+      if (locked) call.notice(lockedNotice(key));
       const value = valueAt((await installation.readConfig()).values, key.split("."));
-      if (value !== undefined || schemaOf(installation, key)) return { key, value: value ?? null };
+      if (value !== undefined || schemaOf(installation, key)) return { key, value: value ?? null, locked };
       throw new ApolliaError("config_invalid", `There is no setting ${key}. See: apollia-os config show`);
     },
   }),

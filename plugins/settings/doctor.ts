@@ -6,6 +6,7 @@ import {
   type Check,
   createSecrets,
   defineStandalone,
+  describePolicy,
   formatBytes,
   hasTable,
   isSignedBy,
@@ -21,6 +22,13 @@ const ok = (detail: string): { status: "ok"; detail: string } => ({ status: "ok"
 const LOW_DISK = 500e6;
 
 const KERNEL_CHECKS: Check[] = [
+  {
+    name: "policy",
+    async run({ policy }) {
+      if (policy.state === "invalid") throw new ApolliaError("policy_invalid", describePolicy(policy));
+      return ok(describePolicy(policy));
+    },
+  },
   {
     name: "settings",
     async run({ plugins, readConfig }) {

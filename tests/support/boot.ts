@@ -1,4 +1,5 @@
 import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
 import { locateHome, openInstallation, operationsPoint, runOperation, Streamed, startKernel } from "#kernel";
@@ -25,7 +26,9 @@ export async function boot(options = {}) {
   } = options;
   const home = locateHome(folder);
   if (config !== undefined) writeFileSync(home.config, config);
-  const installation = await openInstallation(home, [...plugins, ...extra], { ...TEST_ENV, ...env });
+  // Never the policy of the machine that runs the tests.
+  const { policy = { folder: join(folder, "no-policy") } } = options;
+  const installation = await openInstallation(home, [...plugins, ...extra], { ...TEST_ENV, ...env }, policy);
   const kernel = await startKernel(installation, launch, options.network);
   onTestFinished(kernel.stop);
 

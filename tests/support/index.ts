@@ -4,6 +4,7 @@ export * from "./certificate.ts";
 export * from "./command-line.ts";
 export * from "./files.ts";
 export * from "./jobs.ts";
+export * from "./policy.ts";
 export * from "./scripted-model.ts";
 export * from "./scripted-reader.ts";
 export * from "./tables.ts";
