@@ -1,11 +1,20 @@
 import { createHash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { copyFile, mkdir, open, rename, rm, stat, statfs } from "node:fs/promises";
-import { join } from "node:path";
-import { ApolliaError, createId, formatBytes, type OperationCall, sha256 } from "#kernel";
+import { isAbsolute, join } from "node:path";
+import {
+  ApolliaError,
+  createId,
+  enforce,
+  formatBytes,
+  type OperationCall,
+  type Policy,
+  sha256,
+} from "#kernel";
 import type { Converter, Engines } from "#plugins/engines";
 import type { ModelKind, ModelSummary, Models } from "#plugins/models";
 import { downloadFile, hashFile, sizeOnDisk } from "./download.ts";
+import { guardFile } from "./file-guard.ts";
 import { inspectGguf, type ModelShape } from "./gguf-file.ts";
 import type { Hub, HubFile } from "./hub.ts";
 import { describePlan, type PullPlan, totalBytes } from "./pull-plan.ts";
@@ -15,16 +24,32 @@ interface LocalModel extends ModelShape {
   file: string;
   sha256: string;
   origin: string;
+  /** It was imported against a hash given beforehand. */
+  matched?: boolean;
 }
+
+/** An import's origin is its path. Whatever was pulled matched the hub's hashes. */
+const wasChecked = ({ origin, matched }: LocalModel): boolean => matched === true || !isAbsolute(origin);
 
 /** The models whose files this machine holds. A model is registered only once its file is whole and checked. */
 export interface Library {
   kind: ModelKind<LocalModel>;
   pull(plan: PullPlan, makeDefault: boolean, call: OperationCall): Promise<ModelSummary>;
-  import(path: string, name: string, makeDefault: boolean, call: OperationCall): Promise<ModelSummary>;
+  import(
+    source: { path: string; sha256?: string },
+    name: string,
+    makeDefault: boolean,
+    call: OperationCall,
+  ): Promise<ModelSummary>;
 }
 
-export function createLibrary(folder: string, hub: Hub, models: Models, engines: Engines): Library {
+export function createLibrary(
+  folder: string,
+  hub: Hub,
+  models: Models,
+  engines: Engines,
+  policy: Policy,
+): Library {
   const busy = new Set<string>();
 
   function converter(): Converter {
@@ -59,7 +84,8 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
       await clear();
       return model;
     } catch (error) {
-      if (error instanceof ApolliaError && error.code === "model_invalid") await clear();
+      if (error instanceof ApolliaError && ["model_invalid", "policy_refused"].includes(error.code))
+        await clear();
       throw error;
     } finally {
       busy.delete(staging);
@@ -87,12 +113,18 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
   async function register(
     path: string,
     name: string,
-    known: Pick<LocalModel, "origin"> & { sha256?: string },
+    known: Pick<LocalModel, "origin"> & { sha256?: string; expected?: string },
     makeDefault: boolean,
     signal: AbortSignal,
   ): Promise<ModelSummary> {
     const shape = await inspectGguf(path);
     const digest = known.sha256 ?? (await hashFile(path, createHash("sha256"), signal));
+    if (known.expected && known.expected !== digest) {
+      throw new ApolliaError(
+        "model_invalid",
+        `The model's SHA-256 is ${digest}, not the one given. Check the hash, or get the file again.`,
+      );
+    }
     const handle = await open(path, "r");
     await handle.sync().catch(() => {});
     await handle.close();
@@ -101,7 +133,9 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
       file: `${name}.${createId("m")}.gguf`,
       sha256: digest,
       origin: known.origin,
+      matched: known.expected ? true : undefined,
     };
+    enforce(policy.forbidsModelFile({ sha256: digest, checked: wasChecked(model) }));
     await rename(path, join(folder, model.file));
     return models.save(name, "local", model, makeDefault).catch(async (error: unknown) => {
       await rename(join(folder, model.file), path);
@@ -115,7 +149,13 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
       describe: ({ origin, bytes }) => `${origin} (${formatBytes(bytes)})`,
       open(name, model) {
         const path = join(folder, model.file);
-        if (existsSync(path)) return engines.serve({ ...model, path });
+        enforce(policy.forbidsModelFile({ sha256: model.sha256, checked: wasChecked(model) }));
+        if (existsSync(path)) {
+          const backend = engines.serve({ ...model, path });
+          return policy.rules?.inference.require_model_hash
+            ? guardFile(backend, path, model.sha256)
+            : backend;
+        }
         throw new ApolliaError(
           "model_not_found",
           `The file of "${name}" is missing: ${path}. Put it back, or remove the model and pull it again.`,
@@ -131,6 +171,9 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
       inWorkFolder(plan.name, plan.files.map(({ digest }) => digest).join(), async (staging) => {
         const output = join(staging, "model.gguf");
         const place = (file: HubFile): string => (plan.convert ? join(staging, file.path) : output);
+        const [only] = plan.convert ? [] : plan.files;
+        const digest = only?.algorithm === "sha256" ? only.digest : undefined;
+        enforce(policy.forbidsModelFile({ sha256: digest, checked: true }));
         const total = totalBytes(plan.files);
         const held = await Promise.all(plan.files.map((file) => sizeOnDisk(place(file))));
         await requireSpace(total * (plan.convert ? 1.55 : 1) - held.reduce((sum, bytes) => sum + bytes));
@@ -150,20 +193,14 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
         await fetchAll(plan.files.filter(({ path }) => !path.endsWith(".json")));
         if (plan.convert) await convert(staging, output, call);
 
-        const [only] = plan.convert ? [] : plan.files;
         const origin = `${plan.repository}@${plan.revision}${only ? `/${only.path}` : ""}`;
-        return register(
-          output,
-          plan.name,
-          { origin, sha256: only?.algorithm === "sha256" ? only.digest : undefined },
-          makeDefault,
-          call.signal,
-        );
+        return register(output, plan.name, { origin, sha256: digest }, makeDefault, call.signal);
       }),
 
-    import: (path, name, makeDefault, call) =>
+    import: ({ path, sha256: expected }, name, makeDefault, call) =>
       inWorkFolder(name, path, async (staging) => {
         const output = join(staging, "model.gguf");
+        enforce(policy.forbidsModelFile({ sha256: expected, checked: expected !== undefined }));
         await rm(output, { force: true });
         const isFolder = (await stat(path)).isDirectory();
         if (isFolder && !existsSync(join(path, "config.json"))) {
@@ -178,7 +215,7 @@ export function createLibrary(folder: string, hub: Hub, models: Models, engines:
           call.notice(`Copying ${path}.`);
           await copyFile(path, output, constants.COPYFILE_FICLONE);
         }
-        return register(output, name, { origin: path }, makeDefault, call.signal);
+        return register(output, name, { origin: path, expected }, makeDefault, call.signal);
       }),
   };
 }

@@ -13,6 +13,7 @@ import {
   type Operation,
   operationsPoint,
   pathField,
+  policyService,
   runtimeService,
 } from "#kernel";
 import { enginesService, machineMemory } from "#plugins/engines";
@@ -71,12 +72,22 @@ const libraryOperations = (library: Library, hub: Hub, hardware: Hardware): Oper
     route: "POST /models/import",
     input: z.strictObject({
       path: pathField("A GGUF file, or a folder of original weights to convert."),
+      sha256: z
+        .string()
+        .regex(/^[0-9a-fA-F]{64}$/, "give 64 hex digits")
+        .optional()
+        .describe("Refuse the GGUF file unless this is its SHA-256."),
       ...naming,
     }),
     output: modelSummarySchema,
     command: { arguments: ["path"] },
     handler: (input, call) =>
-      library.import(input.path, input.name ?? nameFromFile(input.path), input.default, call),
+      library.import(
+        { path: input.path, sha256: input.sha256?.toLowerCase() },
+        input.name ?? nameFromFile(input.path),
+        input.default,
+        call,
+      ),
   }),
 ];
 
@@ -86,6 +97,7 @@ export const modelLibraryPlugin = definePlugin({
   needs: {
     home: homeService,
     config: configService,
+    policy: policyService,
     egress: egressService,
     runtime: runtimeService,
     operations: operationsPoint,
@@ -93,13 +105,14 @@ export const modelLibraryPlugin = definePlugin({
     kinds: modelKindsPoint,
     engines: enginesService,
   },
-  setup({ home, config, egress, runtime, operations, models, kinds, engines }) {
+  setup({ home, config, policy, egress, runtime, operations, models, kinds, engines }) {
     const hub = createHub(egress.operator, runtime.env);
     const library = createLibrary(
       resolve(home.root, expandTilde(config.get(modelsSection).dir)),
       hub,
       models,
       engines,
+      policy,
     );
     const accelerated = process.platform === "darwin" && process.arch === "arm64";
     const hardware = { memory: machineMemory(), cores: availableParallelism(), accelerated };

@@ -5,11 +5,13 @@ import {
   createId,
   defineOperation,
   type Egress,
+  enforce,
   fromCommand,
   isLoopback,
   messageOf,
   type Operation,
   type OperationCall,
+  type Policy,
   parseJson,
   type Secrets,
 } from "#kernel";
@@ -27,12 +29,13 @@ export interface Connection {
 /** Used when the server does not say. If it is too high, the server's refusal makes the run send less. */
 const ASSUMED_CONTEXT = 32_768;
 
-export function connectedKind(egress: Egress, secrets: Secrets): ModelKind<Connection> {
+export function connectedKind(egress: Egress, secrets: Secrets, policy: Policy): ModelKind<Connection> {
   return {
     name: "connected",
     describe: ({ url, model }) => `${model} at ${url}`,
     discard: async ({ secret }) => (secret ? secrets.delete(secret) : undefined),
     open(name, { url, model, contextTokens, slots, secret }) {
+      enforce(policy.forbidsModelServer(url));
       const endpoint = {
         client: egress.operator,
         url: new URL(`${url}/chat/completions`),
@@ -120,7 +123,12 @@ async function probeContext(
   }
 }
 
-export function connectOperation(models: Models, egress: Egress, secrets: Secrets): Operation {
+export function connectOperation(
+  models: Models,
+  egress: Egress,
+  secrets: Secrets,
+  policy: Policy,
+): Operation {
   return defineOperation({
     name: "model.connect",
     summary: "Add a model that an OpenAI-compatible server runs, or change its connection.",
@@ -146,6 +154,7 @@ export function connectOperation(models: Models, egress: Egress, secrets: Secret
     command: { arguments: ["name"] },
     async handler({ name, model, key, context, slots, ...input }, call) {
       const url = input.url.replace(/\/$/, "");
+      enforce(policy.forbidsModelServer(url));
       const reported = await probeContext(egress, { url, model, key }, call);
       const { hostname } = new URL(url);
       if (!isLoopback(hostname)) call.notice(`What agents read with this model is sent to ${hostname}.`);

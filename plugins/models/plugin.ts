@@ -9,6 +9,7 @@ import {
   noInput,
   type Operation,
   operationsPoint,
+  policyService,
   readSnapshot,
   secretsService,
   storeService,
@@ -71,6 +72,7 @@ export const modelsPlugin = definePlugin({
   needs: {
     store: storeService,
     journal: journalService,
+    policy: policyService,
     egress: egressService,
     secrets: secretsService,
     operations: operationsPoint,
@@ -80,10 +82,10 @@ export const modelsPlugin = definePlugin({
   points: [modelKindsPoint],
   migrations: [MODELS_MIGRATION],
   checks: [defaultModelCheck],
-  setup({ store, journal, egress, secrets, operations, kinds }) {
+  setup({ store, journal, policy, egress, secrets, operations, kinds }) {
     const models = createModels(store, journal, kinds);
-    kinds.add(connectedKind(egress, secrets));
-    operations.add(connectOperation(models, egress, secrets), ...modelOperations(models));
+    kinds.add(connectedKind(egress, secrets, policy));
+    operations.add(connectOperation(models, egress, secrets, policy), ...modelOperations(models));
     return { models };
   },
 });
