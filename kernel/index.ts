@@ -61,7 +61,7 @@ export {
   policySummarySchema,
 } from "./policy/policy.ts";
 export { inspectPolicyFiles, POLICY_FILE, POLICY_FILES, signPolicyFiles } from "./policy/policy-files.ts";
-export { type BoundProcess, findProgram, spawnBound } from "./processes.ts";
+export { type BoundProcess, findProgram, type PipedProcess, spawnBound, spawnPiped } from "./processes.ts";
 export { matchReserved, reservedFolders } from "./reserved.ts";
 export { createSecrets, type Secrets } from "./secrets/secrets.ts";
 export * from "./services.ts";
