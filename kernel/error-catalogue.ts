@@ -62,6 +62,8 @@ export const ERRORS = {
   download_corrupt: runtime(502, "A downloaded file does not match its published hash, and was deleted."),
   engine_missing: runtime(503, "No inference engine is installed."),
   engine_failed: runtime(503, "The engine did not install, did not start, or died."),
+  python_missing: runtime(503, "No usable Python 3 is on the PATH."),
+  python_failed: runtime(502, "Python did not make a virtual environment, or pip did not install a package."),
   document_password: runtime(422, "The document needs a password to open."),
   document_damaged: runtime(422, "The file is damaged, or is not what its name says."),
   document_legacy_format: runtime(422, "The file is in an old binary format, such as .doc or .ppt."),
