@@ -3,6 +3,7 @@ import { isAbsolute, resolve } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
 import { ApolliaError } from "../errors.ts";
 import { expandTilde, isWithin, mayBeWithin, resolveRealPath } from "../paths.ts";
+import { mayStart } from "./command-starts.ts";
 import type { Subject, Tool } from "./tool.ts";
 
 export interface Rule {
@@ -24,7 +25,10 @@ export function matchesPrefix({ effect, prefix }: Rule, subject: Subject): boole
     case "url":
       return matchesUrl(effect, prefix, subject.value);
     case "command":
-      return `${words(subject.value)} `.startsWith(`${words(prefix)} `);
+      return (
+        `${words(subject.value)} `.startsWith(`${words(prefix)} `) ||
+        (effect === "deny" && mayStart(subject.value, prefix))
+      );
     case "text":
       return subject.value.startsWith(prefix);
   }
