@@ -58,7 +58,7 @@ async function gatherInput(
   const input: Input = {};
   for (const { name, source } of description.fields) {
     const position = description.arguments?.indexOf(name) ?? -1;
-    const typed: unknown = position >= 0 ? command.args[position] : command.getOptionValue(name);
+    const typed: unknown = position >= 0 ? command.processedArgs[position] : command.getOptionValue(name);
     if (source === "yes") input[name] = session.yes;
     else if (source === "cwd") input[name] = process.cwd();
     else if (source === "stdin")
@@ -80,7 +80,8 @@ export function bindOperation(session: Session, command: Command, description: C
 
   for (const name of description.arguments ?? []) {
     const field = fields.find((candidate) => candidate.name === name);
-    if (field) command.argument(field.required ? `<${name}>` : `[${name}]`, help(field));
+    const shown = field?.type === "array" ? `${name}...` : name;
+    if (field) command.argument(field.required ? `<${shown}>` : `[${shown}]`, help(field));
   }
   for (const field of fields) {
     const implied = field.source === "yes" || field.source === "cwd" || (detachable && field.name === "wait");
