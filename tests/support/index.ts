@@ -1,6 +1,7 @@
 export * from "./batches.ts";
 export * from "./boot.ts";
 export * from "./certificate.ts";
+export * from "./coder.ts";
 export * from "./command-line.ts";
 export * from "./files.ts";
 export * from "./jobs.ts";
