@@ -1,5 +1,7 @@
 import { defineEvent, defineExtensionPoint, defineService, type Home } from "#kernel";
 
+export { readDocumentPart } from "./document-parts.ts";
+export { normaliseLineEnds, pageOf } from "./paging.ts";
 export { createRenderer, describePlace, rowText } from "./rendering.ts";
 export { hasDocumentSignature } from "./signatures.ts";
 

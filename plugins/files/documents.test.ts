@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { readDocumentPart } from "#plugins/documents";
 import { bootAgent, calls, says, scriptedReader } from "#testing";
-import { readDocumentPart } from "./document-parts.ts";
 
 const page = (number, text) => ({ kind: "text", page: number, text });
 const row = (sheet, number, cells, columns) => ({ kind: "row", sheet, row: number, cells, columns });

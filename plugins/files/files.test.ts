@@ -13,8 +13,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import iconv from "iconv-lite";
 import { describe, expect, it } from "vitest";
+import { pageOf } from "#plugins/documents";
 import { bootAgent, calls, says, tempFolder } from "#testing";
-import { pageOf } from "./paging.ts";
 
 /** `use` makes one call as an agent whose writes are granted, and gives what the model reads. */
 async function bootTools(files = {}, options = {}) {

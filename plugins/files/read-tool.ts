@@ -1,9 +1,7 @@
 import * as z from "zod";
 import { defineTool, type Tool } from "#kernel";
-import { type Documents, hasDocumentSignature } from "#plugins/documents";
+import { type Documents, hasDocumentSignature, pageOf, readDocumentPart } from "#plugins/documents";
 import type { Confinement } from "./confinement.ts";
-import { readDocumentPart } from "./document-parts.ts";
-import { pageOf } from "./paging.ts";
 import { checkFile, decodeFile, failure, normaliseLineEnds, readBytes } from "./text-files.ts";
 
 export const pathArgument = z.string().min(1).max(4096);

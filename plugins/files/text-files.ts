@@ -40,5 +40,4 @@ export async function readTextFile(path: string, shown: string): Promise<Decoded
   return { ...(await decodeFile(bytes, shown)), bytes };
 }
 
-/** Line ends as the model sees them, whichever system saved the file. */
-export const normaliseLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n");
+export { normaliseLineEnds } from "#plugins/documents";

@@ -1,4 +1,7 @@
-import { failure } from "./text-files.ts";
+import { ApolliaError } from "#kernel";
+
+/** Line ends as the model sees them, whichever system saved the file. */
+export const normaliseLineEnds = (text: string): string => text.replace(/\r\n?/g, "\n");
 
 export interface Range {
   offset?: number;
@@ -35,7 +38,8 @@ export function pageOf(
   if (text === "" && linesBefore === 0) return "[The file is empty.]";
   const first = offset || 1;
   const [lineStart, passed] = skipLines(text, 0, first - 1 - linesBefore);
-  if (lineStart >= text.length) throw failure(`There are only ${linesBefore + passed} lines.`);
+  if (lineStart >= text.length)
+    throw new ApolliaError("tool_failed", `There are only ${linesBefore + passed} lines.`);
   const [firstEnd] = skipLines(text, lineStart, 1);
   const start = Math.min(lineStart + (column || 1) - 1, firstEnd);
   const wantedEnd = limit ? skipLines(text, lineStart, limit)[0] : text.length;

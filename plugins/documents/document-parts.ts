@@ -1,6 +1,6 @@
-import { type Block, createRenderer, type OutlineBlock, type Selection } from "#plugins/documents";
-import { pageOf, type Range, skipLines } from "./paging.ts";
-import { normaliseLineEnds } from "./text-files.ts";
+import type { Block, OutlineBlock, Selection } from "./index.ts";
+import { normaliseLineEnds, pageOf, type Range, skipLines } from "./paging.ts";
+import { createRenderer } from "./rendering.ts";
 
 const pageNumberOf = (block: Block): number | undefined =>
   block.kind === "text" ? (block.page ?? block.slide) : block.kind === "unread" ? block.page : undefined;
