@@ -21,8 +21,10 @@ export default defineConfig({
   // Everything but native and WebAssembly addons is bundled: Node loads one file in half the time of its hundreds of sources.
   external: ["better-sqlite3", "@napi-rs/keyring", "sharp", "tesseract-wasm"],
   noExternal: ["ipaddr.js"],
-  // The CommonJS libraries in the bundle require Node's built-in modules.
-  banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+  // The CommonJS libraries in the bundle require Node's built-in modules. Turndown has its own `process`.
+  banner: {
+    js: 'const require = globalThis.process.getBuiltinModule("node:module").createRequire(import.meta.url);',
+  },
   esbuildPlugins: [
     {
       // Importing a built-in module runs all its lazy getters, and those of node:http load a whole second HTTP client.
