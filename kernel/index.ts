@@ -45,7 +45,7 @@ export { ANSWERS, type Answer } from "./permissions/decide.ts";
 export type { Caller, Gate, GateOutcome, ToolCall, ToolResult } from "./permissions/gate.ts";
 export { bothMarks, findAddresses, type Marks } from "./permissions/marks.ts";
 export type { Permissions } from "./permissions/permissions.ts";
-export { normalisePrefix } from "./permissions/rules.ts";
+export { matchesPrefix, normalisePrefix } from "./permissions/rules.ts";
 export * from "./permissions/tool.ts";
 export { openInstallation } from "./plugins/installation.ts";
 export { planStart } from "./plugins/order.ts";

@@ -8,6 +8,8 @@ import { exchange, type HttpRequest, type HttpResponse } from "./exchange.ts";
 export interface RequestOptions extends HttpRequest {
   /** How many redirects to follow. None by default, and never for a request with a body. */
   redirects?: number;
+  /** Sees each address that a redirect names, before its host is looked up. A throw ends the request. */
+  beforeRedirect?(next: URL): void;
 }
 
 export interface HttpClient {
@@ -128,6 +130,7 @@ function createClient(route: (url: URL) => Promise<Dispatcher>): HttpClient {
     if (!next || options.redirects === 0 || (url.protocol === "https:" && next.protocol !== "https:")) {
       throw new ApolliaError("egress_refused", `${url.host} redirects too often, or to an unsafe address.`);
     }
+    options.beforeRedirect?.(next);
     const headers = next.origin === url.origin ? options.headers : withoutCredentials(options.headers);
     return request(next, { ...options, headers, redirects: options.redirects - 1 });
   }
