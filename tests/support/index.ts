@@ -9,3 +9,4 @@ export * from "./policy.ts";
 export * from "./scripted-model.ts";
 export * from "./scripted-reader.ts";
 export * from "./tables.ts";
+export * from "./web.ts";
