@@ -25,7 +25,7 @@ export { defineEvent, type Events, type EventType, fileWritten } from "./events.
 export { clip, formatBytes } from "./format.ts";
 export { type Home, locateHome, prepareHome } from "./home.ts";
 export { createId } from "./ids.ts";
-export { isSignedBy, type SignedHead, sha256 } from "./journal/chain.ts";
+export { chainHash, EMPTY_HEAD, isSignedBy, type SignedHead, sha256 } from "./journal/chain.ts";
 export { hasJournalBegun, type Journal, readJournalKey, resealJournal } from "./journal/journal.ts";
 export { readSignedHead } from "./journal/tables.ts";
 export { brokenAt, createVerifier, type Verified, type Verifier } from "./journal/verify.ts";
