@@ -3,7 +3,8 @@ import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
-import { expect, it } from "vitest";
+import papa from "papaparse";
+import { expect, it, onTestFinished } from "vitest";
 import { journalService, storeService } from "#kernel";
 import { boot, tempFolder } from "#testing";
 
@@ -74,6 +75,9 @@ it("catches any altered, removed, swapped or cut entry of an export, and names t
 it.each([
   ["UPDATE journal SET body = replace(body, 't0', 't1') WHERE seq = 4", 4],
   ["DELETE FROM journal WHERE seq = 6", 6],
+  ["INSERT INTO journal SELECT -5, body, hash, content FROM journal WHERE seq = 3", 1],
+  ["INSERT INTO journal SELECT 50000, body, hash, content FROM journal WHERE seq = 3", 11],
+  ["INSERT INTO journal SELECT 1 << 62, body, hash, content FROM journal WHERE seq = 3", 1],
   ["DELETE FROM journal; DELETE FROM journal_head", 1],
   ["DELETE FROM journal WHERE seq > 8", 9],
   ["UPDATE journal SET content = 'other' WHERE seq = 3", 3],
@@ -87,10 +91,103 @@ it.each([
   expect(await call("audit.verify")).toMatchObject({ ok: false, firstBad });
 });
 
-it("still verifies once captured content is erased", async () => {
-  const { call, tamper } = await bootJournal();
-  tamper("UPDATE journal SET content = NULL");
-  expect(await call("audit.verify")).toMatchObject({ ok: true, entries: 10 });
+it("catches any altered, removed, swapped or cut entry of the database, even with its hashes made again", async () => {
+  const { call, stop, home } = await bootJournal();
+  await stop();
+  const database = new Sqlite(home.database);
+  onTestFinished(() => void database.close());
+  const original = database.prepare("SELECT body, hash, content FROM journal ORDER BY seq").all();
+  const head = database.prepare("SELECT * FROM journal_head").get();
+  const flip = (text, column) => {
+    const at = column % text.length;
+    return text.slice(0, at) + (text[at] === "0" ? "1" : "0") + text.slice(at + 1);
+  };
+  const change = (name, make) => (at, column) =>
+    original.with(at, { ...original[at], [name]: make(original[at][name], column) });
+  const damage = {
+    body: change("body", (body, column) => JSON.stringify({ ...JSON.parse(body), time: `${column}` })),
+    hash: change("hash", flip),
+    content: change("content", (content, column) => flip(content ?? "planted", column).toWellFormed()),
+    emptied: change("content", (content) => (content === null ? "" : null)),
+    remove: (at) => original.toSpliced(at, 1),
+    swap: (at) => original.with(at, original[(at + 1) % 10]).with((at + 1) % 10, original[at]),
+    cut: (at) => original.slice(0, at),
+  };
+  /** What someone without the key can do to cover their tracks. */
+  function rechain(rows) {
+    let hash = "0".repeat(64);
+    return rows.map((row, index) => {
+      const body = JSON.stringify({ ...JSON.parse(row.body), seq: index + 1 });
+      hash = sha256(hash + body);
+      return { ...row, body, hash };
+    });
+  }
+  const save = database.transaction((rows, end) => {
+    database.exec("DELETE FROM journal");
+    for (const [index, row] of rows.entries())
+      database
+        .prepare("INSERT INTO journal VALUES (:seq, :body, :hash, :content)")
+        .run({ ...row, seq: index + 1 });
+    database.prepare("UPDATE journal_head SET entries = :entries, hash = :hash").run(end);
+  });
+
+  save(rechain(original), head);
+  const { publicKey: key, ok } = await call("audit.verify");
+  expect(ok).toBe(true);
+  const kinds = fc.constantFrom(...Object.keys(damage));
+  await fc.assert(
+    fc.asyncProperty(kinds, fc.nat(9), fc.nat(500), fc.boolean(), async (kind, at, column, covers) => {
+      const hides = covers && kind !== "hash";
+      const rows = hides ? rechain(damage[kind](at, column)) : damage[kind](at, column);
+      save(rows, hides ? { entries: rows.length, hash: rows.at(-1)?.hash ?? "0".repeat(64) } : head);
+      const verdict = await call("audit.verify", { key });
+      expect(verdict).toMatchObject({ ok: false, error: { code: "journal_broken" } });
+      if (!hides) expect(verdict.firstBad).toBe(kind === "swap" && at === 9 ? 1 : at + 1);
+    }),
+    { numRuns: 300 },
+  );
+});
+
+it("exposes, with an anchor, an older export and a history that went another way", async () => {
+  const first = await bootJournal();
+  const [anchor, older] = [`${first.file}.anchor`, `${first.file}.db`];
+  await first.call("audit.export", { output: first.file });
+  await first.stop();
+  copyFileSync(first.home.database, older);
+  const second = await first.restart();
+  await second.call("agent.disable", { id: "apollia" });
+  writeFileSync(anchor, JSON.stringify(await second.call("audit.anchor")));
+  expect(await second.call("audit.verify", { file: first.file, anchor })).toMatchObject({
+    ok: false,
+    firstBad: 11,
+  });
+
+  await second.stop();
+  copyFileSync(older, first.home.database);
+  const third = await second.restart();
+  for (const id of ["a", "b"]) await third.call("agent.create", { id, mission: "Help." });
+  expect(await third.call("audit.verify")).toMatchObject({ ok: true, entries: 13 });
+  expect(await third.call("audit.verify", { anchor })).toMatchObject({ ok: false, firstBad: 12 });
+});
+
+it("exports a table in which no cell opens as a formula, and whose details stay exact", async () => {
+  const { call, get, file } = await bootJournal();
+  const piece = fc.constantFrom("=1", "+", "-", "@", ";", ",", '"', "\t", "\r", "\n", " ", "é");
+  const texts = fc.sample(fc.string({ unit: piece, minLength: 1, maxLength: 5 }), 500);
+  await get(storeService).commit(() => {
+    for (const text of texts) get(journalService).append("note", { tool: text, call: text });
+  });
+  await call("audit.export", { output: file, format: "csv" });
+  const { data, errors } = papa.parse(readFileSync(file, "utf8"), {
+    header: true,
+    newline: "\r\n",
+    skipEmptyLines: true,
+  });
+  expect(errors).toEqual([]);
+  expect(data.slice(10).map(({ details }) => JSON.parse(details).call)).toEqual(texts);
+  expect(data.slice(10).map(({ tool }) => tool.replaceAll("'", ""))).toEqual(texts);
+  const cells = data.flatMap(Object.values).flatMap((cell) => cell.split(";"));
+  expect(cells.filter((cell) => /^[\s"]*[=+\-@]|^[\t\r]/.test(cell))).toEqual([]);
 });
 
 it("exposes a database rolled back to before an anchor", async () => {
@@ -124,6 +221,16 @@ it.each([
   await apollia.call("audit.reseal", { yes: true });
   const { call } = await apollia.restart();
   expect(await call("audit.verify")).toMatchObject({ ok: true, resealed: [expect.any(Number)] });
+});
+
+it("verifies and exports a journal of several pages", async () => {
+  const { call, get, file } = await bootJournal();
+  await get(storeService).commit(() => {
+    for (let count = 0; count < 4000; count++) get(journalService).append("note", {});
+  });
+  await call("audit.export", { output: file });
+  for (const input of [{}, { file }])
+    expect(await call("audit.verify", input)).toMatchObject({ ok: true, entries: 4010 });
 });
 
 it("lists one task's entries, with their content only on request", async () => {

@@ -4,18 +4,29 @@ import { dirname } from "node:path";
 import * as z from "zod";
 import {
   ApolliaError,
+  configService,
   confirmationField,
   createSecrets,
   definePlugin,
   defineStandalone,
+  journalService,
+  logService,
   noInput,
   openDataFolder,
+  operationsPoint,
   pathField,
   replaceFile,
   resealJournal,
+  storeService,
 } from "#kernel";
+import { createEraser } from "./eraser.ts";
 import { exportLines } from "./export-file.ts";
-import { type StoredEntry, withJournal } from "./stored-journal.ts";
+import { exportTable } from "./export-table.ts";
+import { journalOperation } from "./journal-operation.ts";
+import { replayOperation } from "./replay-operation.ts";
+import { journalSection, startRetention } from "./retention.ts";
+import { SEARCH_MIGRATION } from "./search.ts";
+import { withJournal } from "./stored-journal.ts";
 import { anchorSchema, verifyOperation } from "./verify-operation.ts";
 
 const nothingSigned = (): ApolliaError =>
@@ -23,40 +34,6 @@ const nothingSigned = (): ApolliaError =>
     "not_found",
     "The journal has no signed entry yet. Its first comes with: apollia-os start",
   );
-
-const journalOperation = defineStandalone({
-  name: "audit.journal",
-  summary: "Show journal entries, oldest first: all of a task's, or else the latest.",
-  route: "GET /audit/journal",
-  input: z.strictObject({
-    task: z.string().optional().describe("Only this task's."),
-    after: z.int().min(0).optional().describe("Start after this entry, instead of showing the latest."),
-    limit: z.int().min(1).max(100_000).default(1000).describe("How many at most."),
-    content: z.boolean().default(false).describe("Add what was captured: messages, arguments and results."),
-  }),
-  output: z.array(z.looseObject({ seq: z.int(), time: z.string(), kind: z.string(), hash: z.string() })),
-  command: {
-    columns: ["seq", "time", "kind", "task", "tool", "by", "outcome", "status", "captured"],
-    empty: "No entries.",
-  },
-  async handler({ task, after, limit, content }, call, { home }) {
-    const rows = await withJournal(home, (database) =>
-      database
-        .prepare<Record<string, unknown>, StoredEntry>(`
-          SELECT body, hash, ${content ? "content" : "NULL"} AS content
-          FROM journal WHERE seq > :after ${task === undefined ? "" : "AND body ->> 'task' = :task"}
-          ORDER BY seq ${after === undefined ? "DESC" : ""} LIMIT :limit`)
-        .all({ task, after: after ?? 0, limit }),
-    );
-    if (rows?.length === limit) call.notice(`Showing ${limit} entries. For others, use --after or --limit.`);
-    const entries = (rows ?? []).map((row) => ({
-      ...JSON.parse(row.body),
-      hash: row.hash,
-      captured: row.content ?? undefined,
-    }));
-    return after === undefined ? entries.reverse() : entries;
-  },
-});
 
 const anchorOperation = defineStandalone({
   name: "audit.anchor",
@@ -75,20 +52,26 @@ const anchorOperation = defineStandalone({
 
 const exportOperation = defineStandalone({
   name: "audit.export",
-  summary: "Write the journal to a new file that anyone can verify with the public key alone.",
+  summary: "Write the journal to a new file, without its captured content.",
   route: "POST /audit/export",
   input: z.strictObject({
     output: pathField("The file to create."),
-    format: z.enum(["jsonl"]).default("jsonl").describe("One entry a line."),
+    format: z
+      .enum(["jsonl", "csv"])
+      .default("jsonl")
+      .describe("jsonl verifies with the public key alone. csv is for spreadsheets."),
   }),
   output: z.object({ file: z.string(), entries: z.int(), publicKey: z.string() }),
   command: { say: "Wrote {entries} entries to {file}." },
-  async handler({ output }, call, { home }) {
+  async handler({ output, format }, call, { home }) {
     if (existsSync(output))
       throw new ApolliaError("already_exists", `${output} exists. Choose another name.`);
     await access(dirname(output));
     const head = await withJournal(home, async (database, signed) => {
-      if (signed) await replaceFile(output, exportLines(database, signed, call.signal));
+      if (!signed) return undefined;
+      const lines =
+        format === "csv" ? exportTable(database, call.signal) : exportLines(database, signed, call.signal);
+      await replaceFile(output, lines);
       return signed;
     });
     if (!head) throw nothingSigned();
@@ -122,7 +105,26 @@ const resealOperation = defineStandalone({
 
 export const auditPlugin = definePlugin({
   name: "audit",
-  needs: {},
-  standalone: [verifyOperation, journalOperation, anchorOperation, exportOperation, resealOperation],
-  setup() {},
+  section: journalSection,
+  migrations: [SEARCH_MIGRATION],
+  needs: {
+    config: configService,
+    store: storeService,
+    journal: journalService,
+    log: logService,
+    operations: operationsPoint,
+  },
+  standalone: [
+    verifyOperation,
+    journalOperation,
+    replayOperation,
+    anchorOperation,
+    exportOperation,
+    resealOperation,
+  ],
+  setup({ config, store, journal, log, operations }, lifecycle) {
+    const days = config.get(journalSection).retention_days;
+    const eraser = createEraser(store, journal);
+    operations.add(startRetention({ database: store.database, eraser, log, days }, lifecycle));
+  },
 });

@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import * as z from "zod";
 import {
   ApolliaError,
+  brokenAt,
   createSecrets,
   createVerifier,
   decodeText,
@@ -14,8 +15,9 @@ import {
   readJournalKey,
   type SignedHead,
 } from "#kernel";
+import { readErasures } from "./erasures.ts";
 import { readExport } from "./export-file.ts";
-import { eachEntry, withJournal } from "./stored-journal.ts";
+import { visitEntries, withJournal } from "./stored-journal.ts";
 
 export const anchorSchema = z.object({
   entries: z.int(),
@@ -23,6 +25,8 @@ export const anchorSchema = z.object({
   publicKey: z.string(),
   signature: z.string(),
 });
+
+const CAPTURES = /,"content":"[0-9a-f]{64}"\}$/;
 
 async function readAnchor(path: string): Promise<SignedHead> {
   const anchor = anchorSchema.safeParse(parseJson((await decodeText(await readFile(path)))?.text ?? "")).data;
@@ -79,9 +83,13 @@ export const verifyOperation = defineStandalone({
       } else {
         const read = await withJournal(installation.home, async (database, signed) => {
           publicKey ??= await ownPublicKey(installation);
-          for await (const page of eachEntry(database, call.signal)) {
-            for (const { body, hash, content } of page) verifier.add(body, hash, content);
-          }
+          const isErased = readErasures(database);
+          await visitEntries(database, call.signal, (body, hash, content) => {
+            verifier.add(body, hash, content);
+            const emptied = content === null && CAPTURES.test(body) && JSON.parse(body);
+            if (emptied && !isErased(emptied))
+              throw brokenAt(emptied.seq, "its captured content is gone, and no erasure accounts for that");
+          });
           return { signed };
         });
         const isNew =
