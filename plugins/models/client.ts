@@ -10,7 +10,7 @@ import {
 } from "./index.ts";
 import { readReply } from "./reply-reader.ts";
 import { buildRequestBody } from "./request-body.ts";
-import { serverError } from "./server-errors.ts";
+import { serverError, withoutKey } from "./server-errors.ts";
 
 export interface RetryPolicy {
   firstDelayMs: number;
@@ -43,7 +43,7 @@ export function createModel(name: string, backend: Backend, retry: RetryPolicy =
           retry,
           onDelta,
         );
-        const reply = await readReply(response, onDelta);
+        const reply = await readReply(response, onDelta, endpoint.key);
         return request.schema && reply.calls.length === 0 ? withValue(reply, request.schema) : reply;
       } catch (error) {
         const cutOff = error instanceof ApolliaError && error.code === "network_failed";
@@ -74,9 +74,7 @@ async function post(
       STALE_CONNECTION.test(codeOf(error.cause)) ? send() : Promise.reject(error),
     );
     if (response.status === 200) return response;
-    // Servers quote a wrong key back, and this message is stored.
-    const said = await response.text();
-    const error = serverError(response.status, endpoint.key ? said.replaceAll(endpoint.key, "[key]") : said);
+    const error = serverError(response.status, withoutKey(await response.text(), endpoint.key));
     const passing = error.code === "model_failed" && (response.status >= 500 || response.status === 429);
     const pause = Math.max(
       delay * (1 - Math.random() / 4),

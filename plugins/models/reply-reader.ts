@@ -4,7 +4,7 @@ import { ApolliaError, clip, type HttpResponse, isRecord, parseJson } from "#ker
 import { restore } from "./control-tokens.ts";
 import type { DeltaListener, ModelReply, Usage } from "./index.ts";
 import { type Emit, splitThinking } from "./inline-thinking.ts";
-import { serverError } from "./server-errors.ts";
+import { serverError, withoutKey } from "./server-errors.ts";
 import { collectCalls } from "./tool-call-fragments.ts";
 
 const fields = (value: unknown): Record<string, unknown> => (isRecord(value) ? value : {});
@@ -20,7 +20,10 @@ function textOf(content: unknown): string {
 }
 
 /** Builds a reply from chunks, streamed or whole. It is lenient about their form, and strict about how they end. */
-export function assembleReply(onDelta?: DeltaListener): { add(json: string): void; finish(): ModelReply } {
+export function assembleReply(
+  onDelta?: DeltaListener,
+  key?: string,
+): { add(json: string): void; finish(): ModelReply } {
   const said = { text: "", reasoning: "" };
   const calls = collectCalls();
   let usage: Usage | undefined;
@@ -38,8 +41,10 @@ export function assembleReply(onDelta?: DeltaListener): { add(json: string): voi
       if (json === "[DONE]" || json.trim() === "") return;
       const chunk = parseJson(json);
       if (!isRecord(chunk))
-        throw invalid(`The model's server sent something other than a reply: ${clip(json, 120)}`);
-      if (chunk.error) throw serverError(200, json);
+        throw invalid(
+          `The model's server sent something other than a reply: ${clip(withoutKey(json, key), 120)}`,
+        );
+      if (chunk.error) throw serverError(200, withoutKey(json, key));
 
       const choice = fields(Array.isArray(chunk.choices) ? chunk.choices[0] : undefined);
       const delta = fields(choice.delta ?? choice.message);
@@ -79,8 +84,12 @@ export function assembleReply(onDelta?: DeltaListener): { add(json: string): voi
   };
 }
 
-export async function readReply(response: HttpResponse, onDelta?: DeltaListener): Promise<ModelReply> {
-  const reply = assembleReply(onDelta);
+export async function readReply(
+  response: HttpResponse,
+  onDelta?: DeltaListener,
+  key?: string,
+): Promise<ModelReply> {
+  const reply = assembleReply(onDelta, key);
   if (!response.header("content-type")?.includes("event-stream")) {
     reply.add(await response.text());
     reply.add("[DONE]");

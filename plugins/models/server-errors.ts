@@ -10,6 +10,14 @@ function adviceFor(status: number): string {
   return "Check that server's log.";
 }
 
+/** Servers quote a wrong key back, in any of JSON's spellings, and an error's message is stored. */
+export function withoutKey(body: string, key: string | undefined): string {
+  if (!key) return body;
+  const parsed = parseJson(body);
+  const plain = parsed === undefined ? body : JSON.stringify(parsed);
+  return plain.replaceAll(JSON.stringify(key).slice(1, -1), "[key]").replaceAll(key, "[key]");
+}
+
 export function serverError(status: number, body: string): ApolliaError {
   const parsed = parseJson(body);
   const error = isRecord(parsed) ? (parsed.error ?? parsed) : body;
