@@ -157,6 +157,15 @@ it("serves HTTPS with a certificate, and does not start with one that does not l
   const [folder, config] = [tempFolder(), '[api]\ntls_cert = "cert.pem"\ntls_key = "key.pem"'];
   await expect(boot({ folder, config })).rejects.toThrow("do not load");
   const { cert, key } = selfSignedCertificate();
+  for (const [badCert, badKey] of [
+    ["not a certificate", key],
+    ["", ""],
+    [cert, selfSignedCertificate().key],
+  ]) {
+    writeFileSync(join(folder, "cert.pem"), badCert);
+    writeFileSync(join(folder, "key.pem"), badKey);
+    await expect(boot({ folder, config })).rejects.toThrow("do not load");
+  }
   writeFileSync(join(folder, "cert.pem"), cert);
   writeFileSync(join(folder, "key.pem"), key);
   const { send } = await connect(await boot({ folder, config }));

@@ -10,7 +10,6 @@ import { ApolliaError, codeOf, type Home, isLoopback, type LaunchOptions, messag
 import { createGuard, type GuardOptions } from "./guard.ts";
 import { refuse } from "./open-routes.ts";
 import type { ApiSettings } from "./section.ts";
-import { loadToken } from "./token.ts";
 
 export interface Listeners {
   url: string;
@@ -88,8 +87,8 @@ export async function openListeners(
   home: Home,
   settings: ApiSettings,
   launch: LaunchOptions,
+  token: string,
 ): Promise<Listeners> {
-  const token = await loadToken(home, settings.bind);
   const windows = process.platform === "win32";
   const tcp = await createTcpServer(
     settings,

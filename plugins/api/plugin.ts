@@ -3,27 +3,32 @@ import {
   definePlugin,
   eventsService,
   homeService,
+  journalService,
   logService,
   operationsPoint,
   policyService,
   runtimeService,
+  storeService,
 } from "#kernel";
 import { openRoutesPoint } from "./index.ts";
 import type { Listeners } from "./listeners.ts";
 import { findOpenRoute } from "./open-routes.ts";
 import { runtimeOperations } from "./runtime-operations.ts";
 import { apiSection } from "./section.ts";
-import { tokenOperation } from "./token.ts";
+import { loadToken, noteToken, TOKEN_MIGRATION, tokenOperation } from "./token.ts";
 
 export const apiPlugin = definePlugin({
   name: "api",
   essential: true,
   section: apiSection,
+  migrations: [TOKEN_MIGRATION],
   needs: {
     home: homeService,
     config: configService,
     policy: policyService,
     log: logService,
+    store: storeService,
+    journal: journalService,
     events: eventsService,
     runtime: runtimeService,
     operations: operationsPoint,
@@ -31,7 +36,7 @@ export const apiPlugin = definePlugin({
   },
   points: [openRoutesPoint],
   standalone: [tokenOperation],
-  setup({ home, config, policy, log, events, runtime, operations, openRoutes }, lifecycle) {
+  setup({ home, config, policy, log, store, journal, events, runtime, operations, openRoutes }, lifecycle) {
     let listeners: Listeners | undefined;
     let openRequests = 0;
     operations.add(
@@ -48,6 +53,9 @@ export const apiPlugin = definePlugin({
         import("./listeners.ts"),
       ]);
       const route = await buildRoutes({ operations, events, log });
+      const settings = config.get(apiSection);
+      const token = await loadToken(home, settings.bind);
+      noteToken(store, journal, token);
       listeners = await openListeners(
         {
           route,
@@ -61,8 +69,9 @@ export const apiPlugin = definePlugin({
           },
         },
         home,
-        config.get(apiSection),
+        settings,
         runtime.launch,
+        token,
       );
     });
     lifecycle.keepAwake(() => openRequests > 0);

@@ -5,11 +5,17 @@ import {
   defineStandalone,
   type Home,
   isLoopback,
+  type Journal,
   noInput,
   prepareHome,
   readOptionalText,
   replaceFile,
+  type Store,
+  sha256,
 } from "#kernel";
+
+export const TOKEN_MIGRATION =
+  "CREATE TABLE api_token (id INTEGER PRIMARY KEY CHECK (id = 1), hash TEXT NOT NULL) STRICT;";
 
 const SHORTEST_OPEN_TOKEN = 16;
 
@@ -28,6 +34,17 @@ export async function loadToken(home: Home, bind: string): Promise<string> {
     "api_token_required",
     `api.bind is ${bind}, which other machines can reach, and ${home.token} holds no token of ${SHORTEST_OPEN_TOKEN} characters or more. Run: apollia-os token create`,
   );
+}
+
+/** The token's file changes without a runtime, so the change is journaled at the start where it takes effect. */
+export function noteToken(store: Store, journal: Journal, token: string): void {
+  const hash = sha256(token);
+  const known = store.database.prepare("SELECT hash FROM api_token").pluck().get();
+  if (known === hash) return;
+  store.defer(() => {
+    store.database.prepare("REPLACE INTO api_token VALUES (1, ?)").run(hash);
+    if (known !== undefined) journal.append("api.token_changed", {});
+  });
 }
 
 export const tokenOperation = defineStandalone({
