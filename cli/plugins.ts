@@ -6,6 +6,7 @@ import { batchesPlugin } from "../plugins/batches/plugin.ts";
 import { documentsPlugin } from "../plugins/documents/plugin.ts";
 import { enginesPlugin } from "../plugins/engines/plugin.ts";
 import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
+import { execPlugin } from "../plugins/exec/plugin.ts";
 import { filesPlugin } from "../plugins/files/plugin.ts";
 import { modelLibraryPlugin } from "../plugins/model-library/plugin.ts";
 import { modelsPlugin } from "../plugins/models/plugin.ts";
@@ -14,9 +15,12 @@ import { ocrPlugin } from "../plugins/ocr/plugin.ts";
 import { officePlugin } from "../plugins/office/plugin.ts";
 import { pdfPlugin } from "../plugins/pdf/plugin.ts";
 import { permissionsPlugin } from "../plugins/permissions/plugin.ts";
+import { policyPlugin } from "../plugins/policy/plugin.ts";
+import { sandboxPlugin } from "../plugins/sandbox/plugin.ts";
 import { settingsPlugin } from "../plugins/settings/plugin.ts";
 import { sourcesPlugin } from "../plugins/sources/plugin.ts";
 import { triggersPlugin } from "../plugins/triggers/plugin.ts";
+import { webPlugin } from "../plugins/web/plugin.ts";
 import { xlsxPlugin } from "../plugins/xlsx/plugin.ts";
 
 /**
@@ -26,6 +30,7 @@ export const PLUGINS: readonly Plugin[] = [
   apiPlugin,
   settingsPlugin,
   auditPlugin,
+  policyPlugin,
   documentsPlugin,
   xlsxPlugin,
   pdfPlugin,
@@ -39,6 +44,9 @@ export const PLUGINS: readonly Plugin[] = [
   agentsPlugin,
   permissionsPlugin,
   sourcesPlugin,
+  sandboxPlugin,
+  execPlugin,
+  webPlugin,
   batchesPlugin,
   triggersPlugin,
   notificationsPlugin,
