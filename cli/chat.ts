@@ -1,5 +1,8 @@
+import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import type { Task } from "#plugins/agents";
+import { toApolliaError } from "../kernel/errors.ts";
+import { expandTilde } from "../kernel/paths.ts";
 import { callRuntime } from "./client.ts";
 import { followTask } from "./follow-task.ts";
 import type { Session } from "./session.ts";
@@ -18,10 +21,10 @@ async function* typedLines(): AsyncGenerator<string> {
   for (;;) {
     const reader = createInterface({ input: process.stdin, output: process.stderr, history, prompt: "\n> " });
     const lines: string[] = [];
-    await new Promise((resolve) => {
+    await new Promise((done) => {
       // The lines of a pasted text arrive together, and make one message.
-      reader.on("line", (line) => lines.push(line) === 1 && setTimeout(resolve, 20));
-      reader.on("close", resolve).prompt();
+      reader.on("line", (line) => lines.push(line) === 1 && setTimeout(done, 20));
+      reader.on("close", done).prompt();
     });
     const message = [...lines, reader.line].join("\n").trim();
     if (reader.line !== "") process.stderr.write("\n");
@@ -34,12 +37,14 @@ async function* typedLines(): AsyncGenerator<string> {
 export async function chat(
   session: Session,
   agent: string | undefined,
-  resume: string | undefined,
+  { resume, ...switches }: { resume?: string; withoutProfile?: boolean; withoutRecall?: boolean },
 ): Promise<void> {
   const target = (route: string): { route: string; plugin: string } => ({ route, plugin: "agents" });
   const conversation = await (resume
     ? callRuntime<Conversation>(session, target("GET /conversations/{id}"), { id: resume })
-    : callRuntime<Conversation>(session, target("POST /conversations"), { agent }));
+    : callRuntime<Conversation>(session, target("POST /conversations"), { agent, ...switches }));
+  if (resume && switches.withoutProfile)
+    await callRuntime(session, target("PUT /conversations/{id}/profile"), { id: resume, state: "off" });
   const { id } = conversation;
   session.notice(
     `Talking to ${conversation.agent}. End with /exit or Ctrl-D; come back with: apollia-os chat --resume ${id}`,
@@ -55,15 +60,33 @@ export async function chat(
   // With --json, stdout holds one value: the list of the tasks, at the end.
   const turn: Session = session.json ? { ...session, print: () => {} } : session;
   const tasks: Task[] = [];
+  const attach: string[] = [];
   for await (const line of session.interactive ? typedLines() : createInterface({ input: process.stdin })) {
     if (line.trim() === "/exit") break;
     if (line.trim() === "") continue;
-    if (session.interactive && /^\/\w+$/.test(line)) {
-      session.notice("The only command here is /exit. Ctrl-C cancels an answer.");
+    const file = session.interactive && /^\/attach\s+['"]?(.+?)['"]?\s*$/.exec(line)?.[1];
+    if (file) {
+      attach.push(resolve(expandTilde(file)));
+      session.notice("It goes with your next message.");
       continue;
     }
-    const input = { agent: agent ?? conversation.agent, message: line, conversation: id, wait: true };
-    tasks.push(await followTask(turn, target("POST /tasks"), input, true));
+    if (session.interactive && /^\/\w+$/.test(line)) {
+      session.notice("The commands here are /attach PATH and /exit. Ctrl-C cancels an answer.");
+      continue;
+    }
+    const input = {
+      agent: agent ?? conversation.agent,
+      message: line,
+      conversation: id,
+      attach: attach.splice(0),
+      wait: true,
+    };
+    try {
+      tasks.push(await followTask(turn, target("POST /tasks"), input, true));
+    } catch (error) {
+      if (input.attach.length === 0) throw error;
+      session.report(toApolliaError(error));
+    }
   }
   process.stdin.destroy();
   session.print(tasks, () => "");

@@ -21,8 +21,8 @@ function toOption(field: FieldDescription): Option {
   if (field.source === "stdin")
     return new Option(`${flag}-stdin`, `Read from standard input: ${help(field)}`);
   if (field.type === "boolean") return new Option(flag, help(field));
-  if (field.source === "whole") {
-    return new Option(`${flag} <text>`, help(field))
+  if (field.source === "whole" || field.source === "paths") {
+    return new Option(`${flag} <${field.source === "paths" ? "path" : "text"}>`, help(field))
       .makeOptionMandatory(field.required)
       .argParser((text: string, before: string[] = []) => [...before, text]);
   }
@@ -64,6 +64,8 @@ async function gatherInput(
     else if (source === "stdin")
       input[name] = command.getOptionValue(`${name}Stdin`) && (await readSecret(session, name));
     else if (source === "dash" && typed === "-") input[name] = await readStdin();
+    else if (source === "paths")
+      input[name] = (typed as string[] | undefined)?.map((path) => path && resolve(expandTilde(path)));
     // An empty path, as from an unset variable, must not turn into the current folder.
     else input[name] = source === "path" && typed ? resolve(expandTilde(String(typed))) : typed;
     if (input[name] === undefined) delete input[name];

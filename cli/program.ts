@@ -37,7 +37,9 @@ export function buildProgram(session: Session, descriptions: readonly CommandDes
     .description("Talk to an agent. The conversation is stored.")
     .argument("[agent]", "By default, apollia.")
     .option("--resume <id>", "Go on with a stored conversation.")
-    .action(async (agent, { resume }) => (await import("./chat.ts")).chat(session, agent, resume));
+    .option("--without-profile", "Tell the built-in assistant nothing of your profile.")
+    .option("--without-recall", "Tell it nothing of earlier conversations, and later ones nothing of this.")
+    .action(async (agent, options) => (await import("./chat.ts")).chat(session, agent, options));
 
   for (const description of descriptions) {
     let command = program;

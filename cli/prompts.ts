@@ -22,29 +22,40 @@ const KEYS: Partial<Record<Answer, string[]>> = {
 };
 
 /**
- * Gives undefined when the person interrupts, or when `signal` says that the question is closed.
+ * Gives no answer when the person interrupts, or when `signal` says that the question is closed.
  * There is no default: an Enter typed ahead, while the model was still writing, must not answer anything.
  */
 export async function askApproval(
-  { agent, batch, tool, family, target, answers }: Approval,
+  { kind, agent, batch, tool, family, target, answers }: Approval,
   signal: AbortSignal,
-): Promise<Answer | undefined> {
+): Promise<{ answer?: Answer; value?: string }> {
   const labels: Partial<Record<Answer, string>> = {
     run: `${tool} for this ${batch ? "batch" : "run"}`,
     always: `always (${family} for ${agent})`,
   };
-  const choices = answers.map((answer) => `${KEYS[answer]?.[0]} = ${labels[answer] ?? answer}`).join(", ");
-  output.write(`${harmless(`Allow ${tool} on ${JSON.stringify(target)}?`)}\n`);
+  const keyed = kind === "question" ? [] : answers.filter((answer) => KEYS[answer]);
+  const takesText = answers.includes("answer");
+  const keys = keyed.map(
+    (answer) =>
+      `${KEYS[answer]?.[0]} = ${kind === "plan" && answer === "once" ? "go ahead" : (labels[answer] ?? answer)}`,
+  );
+  const choices =
+    kind === "question"
+      ? "Your answer, or /skip"
+      : [...keys, ...(takesText ? ["or say what to change"] : [])].join(", ");
+  if (kind === "permission") output.write(`${harmless(`Allow ${tool} on ${JSON.stringify(target)}?`)}\n`);
   const reader = createInterface({ input: process.stdin, output, prompt: `${choices}: `, signal });
   reader.prompt();
   try {
     for await (const line of reader) {
-      const answer = answers.find((offered) => KEYS[offered]?.includes(line.trim().toLowerCase()));
-      if (answer) return answer;
+      const answer = keyed.find((offered) => KEYS[offered]?.includes(line.trim().toLowerCase()));
+      if (answer) return { answer };
+      if (takesText && line.trim())
+        return line.trim() === "/skip" ? { answer: "refuse" } : { answer: "answer", value: line };
       reader.prompt();
     }
     output.write("\n");
-    return undefined;
+    return {};
   } finally {
     reader.close();
   }

@@ -29,20 +29,27 @@ export function handleQuestions(
   async function ask(approval: Approval, { signal }: AbortController, rank: number): Promise<void> {
     if (signal.aborted || (granted.has(approval.tool) && approval.answers.includes("run"))) return;
     const { id, agent, tool, target, reason, answers } = approval;
-    const heading = `${agent} wants to call ${tool} on ${JSON.stringify(target)}. ${reason}`;
+    const heading = {
+      permission: `${agent} wants to call ${tool} on ${JSON.stringify(target)}. ${reason}`,
+      question: `${agent} asks: ${JSON.stringify(target)}`,
+      plan: `${agent} has a plan. ${reason}`,
+    }[approval.kind];
+    const details = outline(approval.arguments).replace(/^/gm, "  │ ");
     if (!session.interactive) {
       if (rank <= MOST_NAMED)
-        session.notice(`${heading}\nWaiting for: apollia-os approvals decide ${id} ${answers.join("|")}`);
+        session.notice(
+          `${heading}\n${approval.kind === "plan" ? `${details}\n` : ""}Waiting for: apollia-os approvals decide ${id} ${answers.join("|")}${answers.includes("answer") ? " [--value TEXT]" : ""}`,
+        );
       else if (rank === MOST_NAMED + 1)
         session.notice("More calls are waiting. See: apollia-os approvals pending");
       return;
     }
     asking = true;
-    session.notice(`\n${heading}\n${outline(approval.arguments).replace(/^/gm, "  │ ")}`);
-    const answer = await (await import("./prompts.ts")).askApproval(approval, signal);
+    session.notice(`\n${heading}\n${details}`);
+    const { answer, value } = await (await import("./prompts.ts")).askApproval(approval, signal);
     asking = false;
     if (answer === "run") granted.add(tool);
-    if (answer) await tell(session, "POST /approvals/{id}", { id, answer });
+    if (answer) await tell(session, "POST /approvals/{id}", { id, answer, value });
     else if (!signal.aborted) {
       abandon();
       onInterrupt();

@@ -3,7 +3,7 @@ import { ApolliaError } from "./errors.ts";
 import { type Home, prepareHome } from "./home.ts";
 import { JOURNAL_MIGRATION } from "./journal/tables.ts";
 import { type Log, openLog } from "./log.ts";
-import { APPROVALS_MIGRATION } from "./permissions/approvals.ts";
+import { ANSWER_TEXT_MIGRATION, APPROVALS_MIGRATION } from "./permissions/approvals.ts";
 import { MARKS_MIGRATION } from "./permissions/marks.ts";
 import { PERMISSIONS_MIGRATION } from "./permissions/permissions.ts";
 import { RUN_GRANTS_MIGRATION } from "./permissions/run-grants.ts";
@@ -16,6 +16,7 @@ const KERNEL_MIGRATIONS = [
   JOURNAL_MIGRATION + PERMISSIONS_MIGRATION + APPROVALS_MIGRATION,
   RUN_GRANTS_MIGRATION + MARKS_MIGRATION,
   SETTINGS_MIGRATION,
+  ANSWER_TEXT_MIGRATION,
 ];
 
 /** Long enough for two starts at the same instant to settle which one stays. */

@@ -39,7 +39,10 @@ export {
   type Approvals,
   approvalAsked,
   approvalClosed,
+  approvalKey,
   type Question,
+  type Settled,
+  Suspension,
 } from "./permissions/approvals.ts";
 export { ANSWERS, type Answer } from "./permissions/decide.ts";
 export type { Caller, Gate, GateOutcome, ToolCall, ToolResult } from "./permissions/gate.ts";
@@ -75,4 +78,5 @@ export { type DecodedText, decodeText } from "./text.ts";
 export { type InTurn, takeTurns } from "./turns.ts";
 export * from "./validation.ts";
 export { PRODUCT, VERSION } from "./version.ts";
+export { findTerms, parseQuery, type Query, termsOf } from "./words.ts";
 export { workerModule } from "./worker-modules.ts";

@@ -83,10 +83,10 @@ export function defineOperation<Input, Output>(operation: Operation<Input, Outpu
 /**
  * How the command line fills a field that is not typed as it is.
  * `path`: resolved from the current folder. `stdin`: read from standard input after `--FIELD-stdin`.
- * `whole`: a list whose items may hold commas, so each takes an option of its own.
+ * `whole`: a list whose items may hold commas, so each takes an option of its own. `paths`: such a list, of paths.
  * `dash`: read from standard input when given as `-`. `cwd`: the current folder. `yes`: the global `--yes`, or the answer to a confirmation.
  */
-export type CommandSource = "path" | "stdin" | "whole" | "dash" | "cwd" | "yes";
+export type CommandSource = "path" | "stdin" | "whole" | "paths" | "dash" | "cwd" | "yes";
 
 export const fromCommand = (source: CommandSource): { "x-command": CommandSource } => ({
   "x-command": source,

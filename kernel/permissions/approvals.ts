@@ -17,10 +17,12 @@ export const APPROVALS_MIGRATION = `
   CREATE INDEX approvals_by_task ON approvals (task);
   CREATE INDEX approvals_by_expiry ON approvals (expiresAt) WHERE outcome IS NULL;`;
 
+export const ANSWER_TEXT_MIGRATION = "ALTER TABLE approvals ADD COLUMN value TEXT;";
+
 /** A question as the person sees it. */
 export interface Approval {
   id: string;
-  kind: "permission";
+  kind: "permission" | "question" | "plan";
   task: string;
   /** The batch that the task is an item of. */
   batch?: string;
@@ -50,6 +52,17 @@ export interface Settled {
   id: string;
   fingerprint: string;
   outcome: Outcome;
+  /** The text that came with `answer`. */
+  value: string | null;
+}
+
+/** What a question is filed under within its task. A nested run's model may use the same call ids as its caller's. */
+export const approvalKey = (within: string | undefined, call: string): string =>
+  within ? `${within}/${call}` : call;
+
+/** Thrown by a tool that runs a nested agent, when that agent must wait. The call is made again after the wait. */
+export class Suspension {
+  constructor(readonly questions: Question[]) {}
 }
 
 export const approvalAsked = defineEvent<Approval>("approval.asked");
@@ -63,7 +76,7 @@ export interface Approvals {
   /** Inside a store change. Pass the result to `announce` once it is committed. */
   open(question: Question, patienceMs: number | undefined): Approval;
   announce(approval: Approval): void;
-  answer(id: string, answer: Answer): Promise<Approval>;
+  answer(id: string, answer: Answer, value?: string): Promise<Approval>;
   /** Lets the calls go on that a standing consent or a grant now covers. */
   releaseCovered(): Promise<void>;
   settled(task: string, call: string): Settled | undefined;
@@ -90,13 +103,13 @@ export function createApprovals(
     "SELECT question FROM approvals WHERE id = ? AND outcome IS NULL",
   );
   const selectSettled = database.prepare<[string, string], Settled>(
-    "SELECT id, fingerprint, outcome FROM approvals WHERE task = ? AND call = ? AND outcome IS NOT NULL",
+    "SELECT id, fingerprint, outcome, value FROM approvals WHERE task = ? AND call = ? AND outcome IS NOT NULL",
   );
   const nextExpiry = database.prepare<[], number | null>(
     "SELECT min(expiresAt) FROM approvals WHERE outcome IS NULL",
   );
-  const insert = database.prepare("INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL)");
-  const setOutcome = database.prepare("UPDATE approvals SET outcome = ? WHERE id = ?");
+  const insert = database.prepare("INSERT INTO approvals VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)");
+  const setOutcome = database.prepare("UPDATE approvals SET outcome = ?, value = ? WHERE id = ?");
   const deleteOne = database.prepare("DELETE FROM approvals WHERE id = ?");
   const deleteOfTask = database.prepare("DELETE FROM approvals WHERE task = ?");
   let timer: NodeJS.Timeout | undefined;
@@ -111,10 +124,10 @@ export function createApprovals(
   }
 
   /** Closes what `choose` picks, in one durable commit, then tells those who wait. */
-  async function close(outcome: Outcome, choose: () => Approval[]): Promise<Approval[]> {
+  async function close(outcome: Outcome, choose: () => Approval[], value?: string): Promise<Approval[]> {
     const closeChosen = (): Approval[] =>
       choose().map((approval) => {
-        setOutcome.run(outcome, approval.id);
+        setOutcome.run(outcome, value ?? null, approval.id);
         record("approval.closed", approval, outcome);
         if (outcome === "always") permissions.addConsent(approval.agent, approval.family);
         if (outcome === "run") permissions.runGrants.add(runOf(approval), approval.tool);
@@ -137,7 +150,7 @@ export function createApprovals(
     timer = setTimeout(expire, Math.max(atLeastMs, next - Date.now())).unref();
   }
 
-  function answerable(id: string, answer: Answer): Approval {
+  function answerable(id: string, answer: Answer, value: string | undefined): Approval {
     const stored = selectOne.pluck().get(id);
     const approval: Approval | undefined = stored === undefined ? undefined : JSON.parse(stored);
     if (!approval || isExpired(approval)) {
@@ -146,8 +159,11 @@ export function createApprovals(
         `${id} is not waiting for an answer. See: apollia-os approvals pending`,
       );
     }
-    if (approval.answers.includes(answer)) return approval;
-    throw new ApolliaError("invalid_input", `This question takes one of: ${approval.answers.join(", ")}.`);
+    if (!approval.answers.includes(answer))
+      throw new ApolliaError("invalid_input", `This question takes one of: ${approval.answers.join(", ")}.`);
+    if ((answer === "answer") !== Boolean(value?.trim()))
+      throw new ApolliaError("invalid_input", 'value: give your text with "answer", and with nothing else.');
+    return approval;
   }
 
   function isCovered(approval: Approval): boolean {
@@ -180,8 +196,8 @@ export function createApprovals(
       if (isCovered(approval)) releaseCovered().catch(() => events.emit(approvalAsked, approval));
       else events.emit(approvalAsked, approval);
     },
-    async answer(id, answer) {
-      const [approval] = await close(answer, () => [answerable(id, answer)]);
+    async answer(id, answer, value) {
+      const [approval] = await close(answer, () => [answerable(id, answer, value)], value);
       if (answer === "always" || answer === "run") await releaseCovered();
       return approval as Approval;
     },

@@ -46,7 +46,7 @@ async function bootGate(onRun, normalise = (value) => value) {
     },
     budget: startBudget({ steps: 1, toolCalls, seconds: 60 }, NOTHING),
   });
-  const answer = async ({ question }, choice) => {
+  const answer = async ({ questions: [question] }, choice) => {
     const { id } = await store.commit(() => approvals.open(question, undefined));
     return approvals.answer(id, choice);
   };
@@ -147,7 +147,7 @@ it("runs no sensitive call without a matching decision, and no call past the bud
           } else {
             const outcome = await attempt(next.call, next.value, `call${index}`);
             if (outcome.status !== "ask") continue;
-            const offered = outcome.question.answers.includes(next.choice);
+            const offered = outcome.questions[0].answers.includes(next.choice);
             if (offered) await answer(outcome, next.choice);
             if (offered && next.choice === "always") known.consents.push(next.call);
             await attempt(next.call, next.swapTo ?? next.value, `call${index}`, offered ? next : undefined);
@@ -175,7 +175,7 @@ it("asks again when the target has changed since the answer", async () => {
   await answer(await gate.call(me, request("write_or_delete", "link")), "once");
   target = "/after";
   expect(await gate.call(me, request("write_or_delete", "link"), true)).toMatchObject({
-    question: { target: "/after" },
+    questions: [{ target: "/after" }],
   });
   expect(onRun).not.toHaveBeenCalled();
 });

@@ -8,7 +8,7 @@ import type { Log } from "../log.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../storage/store.ts";
 import { parseInput, parseJson } from "../validation.ts";
-import type { Approvals, Question, Settled } from "./approvals.ts";
+import { type Approvals, approvalKey, type Question, type Settled, Suspension } from "./approvals.ts";
 import { canBeContained, marksOfResult } from "./containment.ts";
 import { decide } from "./decide.ts";
 import { readHistory } from "./history.ts";
@@ -16,7 +16,7 @@ import { bothMarks, exactAddress, findAddresses, NO_MARKS } from "./marks.ts";
 import type { Permissions } from "./permissions.ts";
 import { hides } from "./rules.ts";
 import { runOf } from "./run-grants.ts";
-import { type FolderGrant, isSensitive, type Subject, type Tool, type ToolScope } from "./tool.ts";
+import { type FolderGrant, isSensitive, runsAlone, type Subject, type Tool, type ToolScope } from "./tool.ts";
 
 /** A call as a model wrote it: `arguments` is JSON text that nothing has checked. */
 export interface ToolCall {
@@ -29,6 +29,8 @@ export interface ToolCall {
 export interface Caller {
   readonly task: string;
   readonly batch?: string;
+  /** For a nested run, the calls that led to it. */
+  readonly within?: string;
   /** What its marks are kept under. */
   readonly thread: string;
   /** What the person wrote for every such run: the mission, a batch's instruction. */
@@ -49,12 +51,12 @@ export interface ToolResult {
   content: string;
 }
 
-export type GateOutcome = ToolResult | { status: "ask"; question: Question };
+export type GateOutcome = ToolResult | { status: "ask"; questions: Question[] };
 
 export interface Gate {
   /**
    * The only way to run a tool: validate, spend, decide, journal, run, journal.
-   * After an `ask`, store the question, and pass the same call again with `resumed` once it is closed.
+   * After an `ask`, store the questions, and pass the same call again with `resumed` once they are closed.
    * Throws only when the run must end: its budget is spent, it was stopped, or the journal cannot be written.
    */
   call(caller: Caller, call: ToolCall, resumed?: boolean): Promise<GateOutcome>;
@@ -90,6 +92,11 @@ type Judgement = Refusal | Permit | { verdict: "ask"; question: Question };
 const UNANSWERED = "Nobody answered in time, so nothing was run. Tell the person what you wanted to do.";
 const DECLINED = "The person refused this call, so nothing was run. Do not try it again.";
 const DENIED = "A permission rule denies this call, so nothing was run. Do not try it again.";
+
+const QUESTION: Pick<Question, "reason" | "answers"> = {
+  reason: "The agent has a question.",
+  answers: ["answer", "refuse"],
+};
 
 /** How long a stopped run waits to learn whether an action under way took effect. */
 const GRACE_MS = 2000;
@@ -136,6 +143,8 @@ export function createGate({
       task,
       batch,
       thread,
+      call: call.id,
+      answer: settled?.value ?? undefined,
       resultLimit,
       isHidden: (path: string): boolean => isDenied(path) || policy.forbidsPath(path) !== undefined,
       signal: caller.budget.signal,
@@ -172,7 +181,7 @@ export function createGate({
     });
     if (decision.verdict === "refuse")
       return refusal(decision.by, forbidden?.message ?? DENIED, decision.rule);
-    if (decision.verdict === "allow")
+    if (decision.verdict === "allow" && !tool.isQuestion)
       return { verdict: "allow", by: decision.by, rule: decision.rule, subject, scope };
 
     // An answer holds for the call that was shown. If a link has moved since, it is another call.
@@ -180,8 +189,8 @@ export function createGate({
     if (settled?.fingerprint === fingerprint && settled.outcome !== "covered") {
       return { verdict: "allow", by: "answer", subject, scope };
     }
-    const { answers } = decision;
-    const reason = subject.effect ? `${subject.effect} ${decision.reason}` : decision.reason;
+    const { answers, reason: why } = decision.verdict === "ask" ? decision : QUESTION;
+    const reason = subject.effect ? `${subject.effect} ${why}` : why;
     const shown = {
       tool: tool.name,
       family: tool.family,
@@ -193,20 +202,30 @@ export function createGate({
     };
     return {
       verdict: "ask",
-      question: { kind: "permission", task, batch, agent, ...shown, call: call.id, fingerprint },
+      question: {
+        kind: decision.verdict === "ask" ? "permission" : "question",
+        task,
+        batch,
+        agent,
+        ...shown,
+        call: approvalKey(caller.within, call.id),
+        fingerprint,
+      },
     };
   }
 
   async function pass(caller: Caller, call: ToolCall, resumed: boolean = false): Promise<GateOutcome> {
-    const { task, agent } = caller;
+    const { task, within, agent } = caller;
     const tool = caller.tools().get(call.name);
-    const settled = resumed ? approvals.settled(task, call.id) : undefined;
+    const settled = resumed ? approvals.settled(task, approvalKey(within, call.id)) : undefined;
+    const hasBegun = resumed && tool?.hasBegun?.(call.id);
 
     /** Inside a store change. Whatever is decided uses up the answer. */
     function record(kind: string, { by, rule }: Refusal | Permit, content: string): void {
       if (settled) approvals.consume(settled.id);
       const fields = {
         task,
+        within,
         agent,
         call: call.id,
         tool: tool?.name,
@@ -238,13 +257,13 @@ export function createGate({
       );
     }
     // A call that waited for an answer was paid for before it asked.
-    if (!settled) caller.budget.spendToolCall();
+    if (!settled && !hasBegun) caller.budget.spendToolCall();
 
     // Deciding inside the commit that journals the start leaves no gap for a right to be revoked in.
     const judgement = await store.commit(
       () => {
         const now = judge(attempt);
-        if (now.verdict === "allow")
+        if (now.verdict === "allow" && !hasBegun)
           record(
             "tool.started",
             now,
@@ -256,28 +275,33 @@ export function createGate({
       { durable: isSensitive(tool.family) },
     );
     if (judgement.verdict === "refuse") return refuse(judgement);
-    if (judgement.verdict === "ask") return { status: "ask", question: judgement.question };
+    if (judgement.verdict === "ask") return { status: "ask", questions: [judgement.question] };
 
     const acting = act(attempt, judgement);
     return untilAborted(acting, caller.budget.signal).catch(async (reason: unknown) => {
       // A tool that hangs is left behind, and its end is journaled whenever it comes.
-      if (isSensitive(tool.family)) await untilAborted(acting, AbortSignal.timeout(GRACE_MS)).catch(() => {});
+      if (runsAlone(tool)) await untilAborted(acting, AbortSignal.timeout(GRACE_MS)).catch(() => {});
       throw reason;
     });
   }
 
-  async function act({ call, tool, input }: Attempt, { subject, scope }: Permit): Promise<ToolResult> {
+  async function act(
+    { caller, call, tool, input }: Attempt,
+    { subject, scope }: Permit,
+  ): Promise<GateOutcome> {
     let result: ToolResult;
     try {
       scope.signal.throwIfAborted();
       result = { status: "ok", content: clip(await tool.run(input, subject, scope), scope.resultLimit) };
     } catch (thrown) {
+      if (thrown instanceof Suspension) return { status: "ask", questions: thrown.questions };
       const error = toApolliaError(thrown);
       if (error.code === "internal") log.error({ err: thrown, tool: tool.name }, "a tool threw");
       result = { status: "failed", content: clip(`Error: ${error.message}`, scope.resultLimit) };
     }
     const fields = {
       task: scope.task,
+      within: caller.within,
       agent: scope.agent,
       call: call.id,
       tool: tool.name,

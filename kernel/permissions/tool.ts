@@ -45,6 +45,9 @@ export interface ToolScope {
   readonly batch?: string;
   /** What the run's marks are kept under. See `Permissions.marks`. */
   readonly thread: string;
+  readonly call: string;
+  /** What the person wrote back, for a tool that is a question. */
+  readonly answer?: string;
   readonly signal: AbortSignal;
   /** In the order they were granted: the first anchors relative paths. */
   readonly folders: readonly FolderGrant[];
@@ -83,11 +86,20 @@ export interface Tool<Input = unknown> {
   readonly alwaysAsks?: boolean;
   /** Tools whose deny rules bind this one too, because it would reach the same data. */
   readonly alsoDeniedBy?: readonly string[];
+  /** Its subject is put to the person, and it runs once they have answered. */
+  readonly isQuestion?: boolean;
+  /** Only on a tool that runs a nested agent: whether this call is one that threw a `Suspension`. */
+  hasBegun?(call: string): boolean;
+  /** Replaces `description` where that depends on the agent. It must be the same from one run to the next. */
+  describeFor?(agent: string): string;
   /** Normalises the first argument, and changes nothing. Throwing `tool_refused` refuses the call before anyone is asked. */
   subject(input: Input, scope: ToolScope): Subject;
   /** Acts on `subject`, which is what the gate decided on. A throw becomes a result that the model reads. */
   run(input: Input, subject: Subject, scope: ToolScope): Promise<string>;
 }
+
+/** Such a call runs by itself, and a run that is stopped gives it a moment to end. */
+export const runsAlone = (tool: Tool): boolean => isSensitive(tool.family) || tool.hasBegun !== undefined;
 
 /** Infers the input's type from its schema. */
 export function defineTool<Input>(tool: Tool<Input>): Tool {

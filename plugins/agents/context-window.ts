@@ -70,7 +70,7 @@ export function createContextWindow(): ContextWindow {
   /** Templates want every call answered and the turns alternating, even after a task that was cut short. */
   function closeTurn(last: Round): void {
     for (const [index, result] of last.results.entries()) if (!result) setResult(last, index, NO_RESULT);
-    if (last.lead.role === "user" || last.results.length > 0)
+    if (last.lead.role === "user" || last.results.length > 0 || last.notice)
       push({ role: "assistant", content: NO_ANSWER, calls: [] });
   }
 
@@ -122,8 +122,8 @@ export function createContextWindow(): ContextWindow {
         const index = callsOf(last.lead).findIndex((call) => call.id === message.callId);
         setResult(last, index, message.content);
       } else if (last) {
-        last.notice = `\n\n${message.content}`;
-        reweigh(last, undefined, { role: "user", content: last.notice });
+        last.notice = `${last.notice ?? ""}\n\n${message.content}`;
+        reweigh(last, undefined, { role: "user", content: `\n\n${message.content}` });
       }
     },
     unanswered() {
@@ -140,7 +140,7 @@ export function createContextWindow(): ContextWindow {
         for (const result of results) if (result) messages.push(result);
         if (!notice) continue;
         // A notice rides on the last result: templates refuse a late system message, and some a user turn here.
-        const carrier = results.length > 0 && messages.pop();
+        const carrier = messages.at(-1)?.role !== "assistant" && messages.pop();
         messages.push(
           carrier
             ? { ...carrier, content: carrier.content + notice }

@@ -10,6 +10,7 @@ import {
 } from "#kernel";
 import { type Model, samplingSchema } from "#plugins/models";
 
+export { type Planner, plannersPoint, type RunControls, type RunOutcome, type Wait } from "./planning.ts";
 export { estimateTokens } from "./token-estimate.ts";
 
 export const AUTONOMY_TIERS = ["assisted", "supervised", "bounded_autonomous", "long_autonomous"] as const;
@@ -128,6 +129,21 @@ export interface Briefing {
   briefOf(batch: string): Brief;
 }
 
+/** What the built-in assistant is told of the person, in the conversations where that is switched on. */
+export interface ProfileSummary {
+  readonly name: string;
+  /** Undefined while the profile is empty. */
+  read(): string | undefined;
+}
+
+export interface AttachmentReader {
+  readonly name: string;
+  /** A document's text, piece by piece. */
+  read(file: string, agent: string, signal: AbortSignal): AsyncIterable<string>;
+}
+
+export const profilesPoint = defineExtensionPoint<ProfileSummary>("profile summaries");
+export const attachmentReadersPoint = defineExtensionPoint<AttachmentReader>("attachment readers");
 export const briefingsPoint = defineExtensionPoint<Briefing>("briefings");
 export const sourceKindsPoint = defineExtensionPoint<SourceKind>("source kinds");
 
@@ -166,9 +182,17 @@ export const taskChanged = defineEvent<Task & { task: string }>("task.changed");
 export const taskDelta = defineEvent<{ task: string; kind: "text" | "reasoning" | "notice"; text: string }>(
   "task.delta",
 );
-export const taskCalled = defineEvent<{ task: string; call: string; tool: string; arguments: string }>(
+
+/** `within` names a nested run: the `TURN:CALL` of each call that led to it, joined by slashes. */
+type InRun = { task: string; within?: string };
+
+export const taskCalled = defineEvent<InRun & { call: string; tool: string; arguments: string }>(
   "task.called",
 );
-export const taskResult = defineEvent<{ task: string; call: string; status: string; preview: string }>(
+export const taskResult = defineEvent<InRun & { call: string; status: string; preview: string }>(
   "task.result",
 );
+/** When a model call has ended, with its usage or its error's code. `startedAt` is in milliseconds since the epoch. */
+export const modelCalled = defineEvent<
+  InRun & { agent: string; model: string; startedAt: number; usage?: Task["usage"]; error?: string }
+>("model.called");

@@ -1,7 +1,16 @@
-import { ApolliaError, type Caller, type Gate, isSensitive, type Question, type ToolCall } from "#kernel";
+import {
+  ApolliaError,
+  type Caller,
+  type Gate,
+  type Question,
+  runsAlone,
+  type ToolCall,
+  type ToolResult,
+} from "#kernel";
 import type { DeltaListener, Model, ModelReply, ModelRequest } from "#plugins/models";
 import type { ContextWindow } from "./context-window.ts";
 import type { StoredMessage } from "./messages.ts";
+import type { RunOutcome } from "./planning.ts";
 import type { RepetitionWatch } from "./repetition.ts";
 
 export interface Run {
@@ -16,15 +25,17 @@ export interface Run {
   corrected?: boolean;
   /** Stores a message and shows it to `window` and `repetition`. */
   record(message: StoredMessage, reply?: ModelReply): void;
+  /** A model call beside the loop. It spends a step and is journaled, and its reply does not join the history. */
+  consult(purpose: string, request: ModelRequest): Promise<ModelReply>;
   onDelta: DeltaListener;
 }
 
 /** Runs until the model answers or a call needs a person. Called again after a wait, it goes on from the history. */
-export async function runLoop(run: Run): Promise<{ output: string } | { questions: Question[] }> {
+export async function runLoop(run: Run): Promise<RunOutcome> {
   for (let resumed = true; ; resumed = false) {
     const calls = run.window.unanswered();
     if (calls.length > 0) {
-      const questions = await runCalls(run, calls, resumed);
+      const { questions } = await runCalls(run, calls, resumed);
       if (questions.length > 0) return { questions };
       const warning = run.repetition.review();
       if (warning) run.record({ role: "notice", content: warning });
@@ -51,16 +62,19 @@ function askAgain(run: Run, misfit: string): void {
   run.record({ role: "notice", content: `That answer does not fit. ${misfit} Give it again, as JSON only.` });
 }
 
+export function fitWindow({ window, model }: Run, room: number): void {
+  if (window.fit(room)) return;
+  throw new ApolliaError(
+    "context_exceeded",
+    `The mission, the tools and this message do not fit the context of "${model.name}". Shorten the message, or put its text in a file for the agent to read.`,
+  );
+}
+
 async function askModel(run: Run): Promise<ModelReply> {
   const { model, window, caller } = run;
   const requireTool = run.request.requireTool && caller.budget.spent().steps === 1;
   for (;;) {
-    if (!window.fit(run.room)) {
-      throw new ApolliaError(
-        "context_exceeded",
-        `The mission, the tools and this message do not fit the context of "${model.name}". Shorten the message, or put its text in a file for the agent to read.`,
-      );
-    }
+    fitWindow(run, run.room);
     try {
       return await model.complete(
         { ...run.request, requireTool, messages: window.messages() },
@@ -76,24 +90,34 @@ async function askModel(run: Run): Promise<ModelReply> {
 }
 
 /** Reads run together. A sensitive call runs alone and in its place, so that a later read sees what it did. */
-async function runCalls(run: Run, calls: ToolCall[], resumed: boolean): Promise<Question[]> {
+export async function runCalls(
+  run: Run,
+  calls: ToolCall[],
+  resumed: boolean,
+): Promise<{ questions: Question[]; results: ToolResult[] }> {
   const { gate, caller } = run;
-  const runsAlone = ({ name }: ToolCall): boolean => isSensitive(caller.tools().get(name)?.family ?? "read");
   const questions: Question[] = [];
+  const results: ToolResult[] = [];
+
+  function isBarrier({ name }: ToolCall): boolean {
+    const tool = caller.tools().get(name);
+    return tool !== undefined && runsAlone(tool);
+  }
 
   async function runOne(call: ToolCall): Promise<void> {
     const outcome = await gate.call(caller, call, resumed);
-    if (outcome.status === "ask") questions.push(outcome.question);
-    else run.record({ role: "tool", callId: call.id, ...outcome });
+    if (outcome.status === "ask") return void questions.push(...outcome.questions);
+    results.push(outcome);
+    run.record({ role: "tool", callId: call.id, ...outcome });
   }
 
   for (let start = 0; start < calls.length && questions.length === 0; ) {
-    const barrier = calls.findIndex((call, index) => index >= start && runsAlone(call));
+    const barrier = calls.findIndex((call, index) => index >= start && isBarrier(call));
     const end = barrier === -1 ? calls.length : Math.max(barrier, start + 1);
     // Every call that started is waited for, so none is left running behind a failed task.
     const outcomes = await Promise.allSettled(calls.slice(start, end).map(runOne));
     for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
     start = end;
   }
-  return questions;
+  return { questions, results };
 }

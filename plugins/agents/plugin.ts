@@ -13,16 +13,31 @@ import {
 } from "#kernel";
 import { modelsService } from "#plugins/models";
 import { agentWork } from "./agent-work.ts";
-import { CONVERSATIONS_MIGRATION, createConversations, EARLIER_MARKS_MIGRATION } from "./conversations.ts";
+import { askTool } from "./ask-tool.ts";
+import { conversationOperations } from "./conversation-operations.ts";
+import {
+  CONVERSATION_DETAILS_MIGRATION,
+  CONVERSATIONS_MIGRATION,
+  createConversationRecords,
+  EARLIER_MARKS_MIGRATION,
+} from "./conversation-records.ts";
 import { folderOperations } from "./folder-operations.ts";
-import { agentsService, briefingsPoint, sourceKindsPoint, workKindsPoint } from "./index.ts";
+import {
+  agentsService,
+  attachmentReadersPoint,
+  briefingsPoint,
+  plannersPoint,
+  profilesPoint,
+  sourceKindsPoint,
+  workKindsPoint,
+} from "./index.ts";
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
-import { usableTools } from "./run-assembly.ts";
 import { sheetOperations } from "./sheet-operations.ts";
 import { createSheets, SHEETS_MIGRATION } from "./sheets.ts";
 import { taskOperations } from "./task-operations.ts";
 import { createTaskRecords, TASK_BATCH_MIGRATION, TASKS_MIGRATION } from "./task-records.ts";
 import { createTaskRunner } from "./tasks.ts";
+import { usableTools } from "./tool-offer.ts";
 
 export const agentsPlugin = definePlugin({
   name: "agents",
@@ -41,12 +56,23 @@ export const agentsPlugin = definePlugin({
     sourceKinds: sourceKindsPoint,
     workKinds: workKindsPoint,
     briefings: briefingsPoint,
+    planners: plannersPoint,
+    profiles: profilesPoint,
+    attachments: attachmentReadersPoint,
   },
   provides: { agents: agentsService },
-  points: [sourceKindsPoint, workKindsPoint, briefingsPoint],
+  points: [
+    sourceKindsPoint,
+    workKindsPoint,
+    briefingsPoint,
+    plannersPoint,
+    profilesPoint,
+    attachmentReadersPoint,
+  ],
   migrations: [
     SHEETS_MIGRATION + TASKS_MIGRATION + MESSAGES_MIGRATION + CONVERSATIONS_MIGRATION,
     TASK_BATCH_MIGRATION + EARLIER_MARKS_MIGRATION,
+    CONVERSATION_DETAILS_MIGRATION,
   ],
   setup(needs, lifecycle) {
     const sheets = createSheets(needs);
@@ -54,16 +80,17 @@ export const agentsPlugin = definePlugin({
       ...needs,
       sheets,
       messages: createMessages(needs.store),
+      conversations: createConversationRecords(needs.store),
       records: createTaskRecords(needs.store),
     };
     const tasks = createTaskRunner(parts);
-    const conversations = createConversations({ ...parts, tasks });
+    needs.tools.add(askTool);
 
     needs.operations.add(
-      ...taskOperations({ ...parts, tasks, agentOf: (id) => conversations.get(id).agent }),
+      ...taskOperations({ ...parts, tasks }),
       ...sheetOperations({ ...parts, tasks }),
       ...folderOperations(sheets, needs.home),
-      ...conversations.operations,
+      ...conversationOperations({ ...parts, tasks }),
     );
     needs.workKinds.add(agentWork(sheets, tasks, needs.tools));
     lifecycle.onReady(tasks.open);

@@ -13,6 +13,8 @@ const MEMORY = 6;
 const REPEATS_BEFORE_WARNING = 2;
 const REFUSALS_BEFORE_WARNING = 3;
 
+const WARNING = "[Warning:";
+
 function canonical({ name, arguments: text }: ToolCall): string {
   const value = parseJson(text);
   return name + JSON.stringify(typeof value === "object" && value ? Object.entries(value).sort() : text);
@@ -33,7 +35,7 @@ export function watchRepetition(): RepetitionWatch {
   return {
     observe(message) {
       if (message.role === "assistant") step = { calls: message.calls, results: [], allRefused: true };
-      if (message.role === "notice") warned = true;
+      if (message.role === "notice" && message.content.startsWith(WARNING)) warned = true;
       if (message.role !== "tool") return;
       step.allRefused &&= message.status === "refused";
       if (step.results.push(message.content) === step.calls.length) closeStep();
@@ -46,7 +48,7 @@ export function watchRepetition(): RepetitionWatch {
         ? "making calls that are unknown, invalid or refused"
         : "repeating the same calls";
       if (!warned)
-        return `[Warning: you keep ${habit}. Do something else, or answer now. Next time the task fails.]`;
+        return `${WARNING} you keep ${habit}. Do something else, or answer now. Next time the task fails.]`;
       throw new ApolliaError(
         "loop_detected",
         `The model kept ${habit} (${names}) after a warning. Reword the request, check the agent's tools and folders, or use a stronger model.`,

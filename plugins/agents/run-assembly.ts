@@ -1,73 +1,31 @@
-import {
-  ApolliaError,
-  type Budget,
-  type Caller,
-  clip,
-  type Events,
-  type Extensions,
-  type Gate,
-  type Journal,
-  type Store,
-  type Tool,
-  toJsonSchema,
-  wireName,
-} from "#kernel";
+import { ApolliaError, type Caller, clip, codeOf, type Tool, toJsonSchema, wireName } from "#kernel";
 import { type Model, type ModelReply, replyTokens, samplingSchema } from "#plugins/models";
-import { createContextWindow } from "./context-window.ts";
+import { type ContextWindow, createContextWindow } from "./context-window.ts";
+import type { Frame, RunParts } from "./frame.ts";
 import {
   type Brief,
-  type Briefing,
+  modelCalled,
   type Sheet,
-  type SourceKind,
   taskCalled,
   taskDelta,
   taskResult,
   usageSchema,
 } from "./index.ts";
 import type { Run } from "./loop.ts";
-import type { Messages, StoredMessage } from "./messages.ts";
+import type { StoredMessage } from "./messages.ts";
+import { agentTools } from "./nested-runs.ts";
 import { watchRepetition } from "./repetition.ts";
-import type { Sheets } from "./sheets.ts";
-import { type TaskRecord, threadOf } from "./task-records.ts";
+import { assistantNotes, systemPrompt } from "./system-prompt.ts";
+import { threadOf } from "./task-records.ts";
 import { estimateTokens } from "./token-estimate.ts";
-
-export interface RunParts {
-  store: Store;
-  journal: Journal;
-  events: Events;
-  gate: Gate;
-  tools: Extensions<Tool>;
-  sourceKinds: Extensions<SourceKind>;
-  briefings: Extensions<Briefing>;
-  sheets: Sheets;
-  messages: Messages;
-}
+import { grantedTools, grants, usableTools } from "./tool-offer.ts";
 
 const samplingOfSheet = samplingSchema.strip();
 const USAGE_NAMES = usageSchema.keyof().options;
 const LONGEST_RESULT = 100_000;
 
-/** The same bytes at every step and for every task of an agent, so that the engine's prompt cache holds. */
-function systemPrompt({ mission, folders }: Sheet): string {
-  const [anchor, ...others] = folders.map(({ path, write }) => (write ? path : `${path} (read only)`));
-  if (!anchor) return mission;
-  const more = others.length > 0 ? ` You can also use, by full path: ${others.join(", ")}.` : "";
-  return `${mission}\n\nYou work in the folder ${anchor}. Give paths relative to it, such as notes.txt.${more}`;
-}
-
-function grants({ access, sources }: Sheet, { name }: Tool, sourceKinds: Extensions<SourceKind>): boolean {
-  const kind = sourceKinds.list().find(({ tools }) => tools.includes(name));
-  return kind ? kind.list().some((source) => sources.includes(source)) : access.includes(name);
-}
-
-/** A tool that could only refuse is left out: with none left, a run is one call under its schema. */
-export function usableTools({ tools, sourceKinds }: RunParts, sheet: Sheet): Tool[] {
-  const hasFolder = sheet.folders.length > 0;
-  return tools.list().filter((tool) => grants(sheet, tool, sourceKinds) && (hasFolder || !tool.needsFolder));
-}
-
-function briefOf({ briefings }: RunParts, { batch, terms }: TaskRecord): Brief | undefined {
-  if (!terms.briefing || !batch) return undefined;
+function briefOf({ briefings }: RunParts, { task: { batch, terms }, depth }: Frame): Brief | undefined {
+  if (!terms.briefing || !batch || depth > 1) return undefined;
   const briefing = briefings.get(terms.briefing);
   if (briefing) return briefing.briefOf(batch);
   throw new ApolliaError(
@@ -76,25 +34,123 @@ function briefOf({ briefings }: RunParts, { batch, terms }: TaskRecord): Brief |
   );
 }
 
-function offeredTools(parts: RunParts, sheet: Sheet, brief: Brief | undefined): Tool[] {
-  if (brief) return brief.withoutTools ? [] : usableTools(parts, sheet);
-  return parts.tools.list().filter((tool) => grants(sheet, tool, parts.sourceKinds));
+/** Names that would be the same on the wire are told apart by a number. */
+function byWireName(tools: Tool[]): Map<string, Tool> {
+  const named = new Map<string, Tool>();
+  for (const tool of tools) {
+    const name = wireName(tool.name);
+    named.set(named.has(name) ? `${name.slice(0, 58)}_${named.size}` : name, tool);
+  }
+  return named;
+}
+
+/** Counts the tokens of every call, and tells of it. */
+function metered({ events }: RunParts, { task, agent, within, model }: Frame): Model {
+  return {
+    ...model,
+    async complete(request, signal, onDelta) {
+      const about = {
+        task: task.id,
+        within,
+        agent,
+        model: model.name,
+        startedAt: performance.timeOrigin + performance.now(),
+      };
+      const reply = await model.complete(request, signal, onDelta).catch((error: unknown) => {
+        events.emit(modelCalled, { ...about, error: codeOf(error) || "internal" });
+        throw error;
+      });
+      // Every copy of the task's record shares this one object.
+      for (const name of USAGE_NAMES) task.usage[name] += reply.usage?.[name] ?? 0;
+      events.emit(modelCalled, { ...about, usage: reply.usage });
+      return reply;
+    },
+  };
+}
+
+/** Shows a thread's stored history to `see`, with a conversation's summary in the place of what it stands for. */
+function replayHistory(
+  { messages, conversations }: RunParts,
+  { task, thread }: Frame,
+  see: (message: StoredMessage, own: boolean) => void,
+): void {
+  const { summary = null, summarised = 0 } = thread === task.conversation ? conversations.get(thread) : {};
+  let count = 0;
+  for (const { task: author, message } of messages.read(thread)) {
+    if (count++ < summarised) continue;
+    const opens = summary && count === summarised + 1;
+    see(
+      opens
+        ? { ...message, content: `[Summary of the earlier messages: ${summary}]\n\n${message.content}` }
+        : message,
+      author === task.id,
+    );
+  }
+}
+
+function createCaller(
+  parts: RunParts,
+  frame: Frame,
+  tools: Map<string, Tool>,
+  standingText: string,
+  history: { window: ContextWindow; room: number },
+): Caller {
+  const { task, agent, within, budget } = frame;
+  const sheetNow = (): Sheet => parts.sheets.get(agent);
+  let callable = { sheet: sheetNow(), tools };
+  return {
+    ...{
+      task: task.id,
+      batch: task.batch ?? undefined,
+      thread: threadOf(task),
+      within,
+      agent,
+      budget,
+      standingText,
+    },
+    grants: new Set(task.terms.grants),
+    // A character is about a third of a token, so results of this length leave room for some history.
+    get resultLimit() {
+      const share = history.room / Math.max(1, history.window.callsInStep() / 2);
+      return Math.min(LONGEST_RESULT, Math.max(500, Math.floor(share)));
+    },
+    folders: () => sheetNow().folders,
+    sources: () => sheetNow().sources,
+    tools() {
+      const sheet = sheetNow();
+      if (sheet !== callable.sheet)
+        callable = { sheet, tools: new Map([...tools].filter(([, tool]) => grants(parts, sheet, tool))) };
+      return callable.tools;
+    },
+  };
 }
 
 /** Gathers what the loop needs from the sheet as it is now and from the stored history. */
-export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, budget: Budget): Run {
-  const { store, journal, events, gate, sheets, messages, sourceKinds } = parts;
-  const { id, agent } = task;
+export function assembleRun(parts: RunParts, frame: Frame): Run {
+  const { store, journal, events, gate, sheets, messages } = parts;
+  const {
+    task: { id, terms },
+    agent,
+    thread,
+    within,
+    budget,
+  } = frame;
+  const model = metered(parts, frame);
   const sheet = sheets.get(agent);
-  const brief = briefOf(parts, task);
-  const tools = new Map(offeredTools(parts, sheet, brief).map((tool) => [wireName(tool.name), tool]));
-  const specs = [...tools].map(([name, { description, input }]) => ({
+  const brief = briefOf(parts, frame);
+  let turns = 0;
+  const offered = [
+    ...(brief ? usableTools : grantedTools)(parts, sheet),
+    ...agentTools(parts, frame, sheet, () => turns),
+  ];
+  const tools = byWireName(brief?.withoutTools ? [] : offered);
+  const specs = [...tools].map(([name, { description, describeFor, input }]) => ({
     name,
-    description,
+    description: describeFor?.(agent) ?? description,
     parameters: toJsonSchema(input),
   }));
   const opening = brief && tools.size === 0 ? sheet.mission : systemPrompt(sheet);
-  const system = brief ? `${opening}\n\n${brief.instruction}` : opening;
+  const system = brief ? `${opening}\n\n${brief.instruction}` : opening + assistantNotes(parts, frame);
   // Like items should get like answers.
   const sampling = { ...(brief && { temperature: 0 }), ...samplingOfSheet.parse(sheet) };
   const schema = brief?.schema;
@@ -104,70 +160,69 @@ export function assembleRun(parts: RunParts, task: TaskRecord, model: Model, bud
 
   const window = createContextWindow();
   const repetition = watchRepetition();
-  for (const stored of messages.read(threadOf(task))) {
-    // Shrinking at the points where the live runs did gives the prompt that the engine has cached.
-    if (stored.message.role === "assistant") window.fit(room);
-    window.add(stored.message);
-    if (stored.task === id) repetition.observe(stored.message);
+  function see(message: StoredMessage, own: boolean): void {
+    window.add(message);
+    if (own) repetition.observe(message);
+    if (own && message.role === "assistant") turns += 1;
   }
+  replayHistory(parts, frame, (message, own) => {
+    // Shrinking at the points where the live runs did gives the prompt that the engine has cached.
+    if (message.role === "assistant") window.fit(room);
+    see(message, own);
+  });
+
+  const aboutReply = ({ usage }: ModelReply): Record<string, unknown> => ({
+    task: id,
+    within,
+    agent,
+    model: model.name,
+    step: budget.spent().steps,
+    usage,
+  });
 
   function record(message: StoredMessage, reply?: ModelReply): void {
-    window.add(message);
-    repetition.observe(message);
-    const { steps: step } = budget.spent();
-    // Every copy of the task's record shares this one object.
-    for (const name of USAGE_NAMES) task.usage[name] += reply?.usage?.[name] ?? 0;
+    see(message, true);
+    const about = reply ? aboutReply(reply) : { task: id, within, agent };
     store.defer(() => {
-      messages.append(threadOf(task), id, message);
-      if (!reply) return;
-      const about = { task: id, agent, model: model.name, step, usage: reply.usage };
-      journal.append("model.replied", about, JSON.stringify(message));
+      messages.append(thread, id, message);
+      if (message.role === "assistant")
+        journal.append(reply ? "model.replied" : "plan.stepped", about, JSON.stringify(message));
     });
-    for (const call of reply?.calls ?? []) {
-      events.emit(taskCalled, { task: id, call: call.id, tool: call.name, arguments: call.arguments });
-    }
-    if (message.role === "tool") {
-      events.emit(taskResult, {
+    for (const call of message.role === "assistant" ? message.calls : []) {
+      events.emit(taskCalled, {
         task: id,
-        call: message.callId,
-        status: message.status,
-        preview: clip(message.content, 400),
+        within,
+        call: call.id,
+        tool: call.name,
+        arguments: call.arguments,
       });
     }
+    if (message.role !== "tool") return;
+    events.emit(taskResult, {
+      task: id,
+      within,
+      call: message.callId,
+      status: message.status,
+      preview: clip(message.content, 400),
+    });
   }
 
-  let callable = { sheet, tools };
-  const caller: Caller = {
-    task: id,
-    batch: task.batch ?? undefined,
-    thread: threadOf(task),
-    standingText: `${sheet.mission}\n${brief?.instruction ?? ""}`,
-    agent,
-    budget,
-    grants: new Set(task.terms.grants),
-    // A character is about a third of a token, so results of this length leave room for some history.
-    get resultLimit() {
-      return Math.min(
-        LONGEST_RESULT,
-        Math.max(500, Math.floor(room / Math.max(1, window.callsInStep() / 2))),
-      );
-    },
-    folders: () => sheets.get(agent).folders,
-    sources: () => sheets.get(agent).sources,
-    tools() {
-      const now = sheets.get(agent);
-      if (now !== callable.sheet)
-        callable = {
-          sheet: now,
-          tools: new Map([...tools].filter(([, tool]) => grants(now, tool, sourceKinds))),
-        };
-      return callable.tools;
-    },
-  };
   return {
-    caller,
-    request: { system, tools: specs, sampling, schema, requireTool: task.terms.requireTool },
-    onDelta: (kind, text) => events.emit(taskDelta, { task: id, kind, text }),
+    caller: createCaller(parts, frame, tools, `${sheet.mission}\n${brief?.instruction ?? ""}`, {
+      window,
+      room,
+    }),
+    request: { system, tools: specs, sampling, schema, requireTool: terms.requireTool },
+    async consult(purpose, request) {
+      budget.spendStep();
+      const reply = await model.complete(request, budget.signal);
+      const about = { ...aboutReply(reply), purpose };
+      store.defer(() => journal.append("model.consulted", about, reply.text));
+      return reply;
+    },
+    // What a nested agent says is its caller's to read, and would pass for the task's own answer.
+    onDelta: (kind, text) =>
+      (kind === "notice" || !within) && events.emit(taskDelta, { task: id, kind, text }),
     ...{ gate, model, window, room, repetition, record },
   };
 }

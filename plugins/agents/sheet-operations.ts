@@ -20,6 +20,9 @@ import {
   sheetFieldsSchema,
   sheetSchema,
 } from "./index.ts";
+import { calledAgent } from "./nested-runs.ts";
+import type { Planner } from "./planning.ts";
+import { noPlanner } from "./running.ts";
 import type { Sheets } from "./sheets.ts";
 import type { TaskRunner } from "./tasks.ts";
 
@@ -42,6 +45,7 @@ interface SheetOperationParts {
   tasks: TaskRunner;
   tools: Extensions<Tool>;
   sourceKinds: Extensions<SourceKind>;
+  planners: Extensions<Planner>;
   models: Models;
   events: Events;
 }
@@ -52,6 +56,7 @@ export function sheetOperations({
   tools,
   models,
   sourceKinds,
+  planners,
   events,
 }: SheetOperationParts): Operation[] {
   async function setEnabled(id: string, enabled: boolean): Promise<Sheet> {
@@ -62,12 +67,13 @@ export function sheetOperations({
 
   /** Refuses what would be stored and then silently do nothing. */
   function checkFields({ access = [], sources = [], planning = "never", model }: Partial<SheetFields>): void {
-    const unknown = access.find((name) => !tools.get(name));
+    for (const name of access) if (calledAgent(name)) sheets.get(calledAgent(name) ?? "");
+    const unknown = access.find((name) => !tools.get(name) && !calledAgent(name));
     if (unknown !== undefined) {
       const known = tools.list().map(({ name }) => name);
       throw new ApolliaError(
         "invalid_input",
-        `There is no tool "${unknown}". The tools are: ${known.join(", ")}.`,
+        `There is no tool "${unknown}". The tools are: ${known.join(", ")}, and agent:ID.`,
       );
     }
     const available = sourceKinds.list().flatMap((kind) => kind.list());
@@ -78,8 +84,7 @@ export function sheetOperations({
         `There is no source "${absent}". The sources are: ${available.join(", ") || "none yet"}.`,
       );
     }
-    if (planning !== "never")
-      throw new ApolliaError("feature_unavailable", 'No plugin here plans. Leave planning at "never".');
+    if (planning !== "never" && planners.list().length === 0) throw noPlanner();
     if (model && !models.list().some(({ name }) => name === model)) {
       throw new ApolliaError(
         "model_not_found",

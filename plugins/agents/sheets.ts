@@ -7,6 +7,7 @@ import {
   type Store,
   type Tool,
 } from "#kernel";
+import type { Model, Models } from "#plugins/models";
 import type { Sheet, SheetFields } from "./index.ts";
 
 export const BUILT_IN_AGENT = "apollia";
@@ -53,6 +54,12 @@ interface SheetParts {
   journal: Journal;
   permissions: Permissions;
   tools: Extensions<Tool>;
+}
+
+/** Resolved at each message, so that a change of the sheet reaches a conversation that is open. */
+export function modelOf({ id, enabled, model }: Sheet, models: Models): Model {
+  if (enabled) return models.resolve(model);
+  throw new ApolliaError("agent_disabled", `"${id}" is disabled. Run: apollia-os agent enable ${id}`);
 }
 
 export function createSheets({ store, journal, permissions, tools }: SheetParts): Sheets {
@@ -106,6 +113,22 @@ export function createSheets({ store, journal, permissions, tools }: SheetParts)
     return store.commit(forgetThenApply, { durable: true });
   }
 
+  /** Takes a name off every sheet, so that a later thing of that name is not granted by accident. */
+  function withdraw(field: "sources" | "access", name: string): void {
+    const without = (fields: Partial<SheetFields>): string =>
+      JSON.stringify({ ...fields, [field]: fields[field]?.filter((each) => each !== name) });
+    for (const { id, builtIn, defaults, overrides } of selectAll.all().map(toSheet)) {
+      if (![...defaults[field], ...(overrides[field] ?? [])].includes(name)) continue;
+      committed.delete(id);
+      saveFields.run(builtIn ? null : without(defaults), without(overrides), id);
+      journal.append("agent.changed", {
+        agent: id,
+        change: "untick",
+        [field === "sources" ? "source" : field]: name,
+      });
+    }
+  }
+
   return {
     get,
     list: () => selectAll.all().map(toSheet),
@@ -136,20 +159,7 @@ export function createSheets({ store, journal, permissions, tools }: SheetParts)
       });
       return get(id);
     },
-    forgetSource: (name) =>
-      store.commit(
-        () => {
-          const without = (fields: Partial<SheetFields>): string =>
-            JSON.stringify({ ...fields, sources: fields.sources?.filter((source) => source !== name) });
-          for (const { id, builtIn, defaults, overrides } of selectAll.all().map(toSheet)) {
-            if (![...defaults.sources, ...(overrides.sources ?? [])].includes(name)) continue;
-            committed.delete(id);
-            saveFields.run(builtIn ? null : without(defaults), without(overrides), id);
-            journal.append("agent.changed", { agent: id, change: "untick", source: name });
-          }
-        },
-        { durable: true },
-      ),
+    forgetSource: (name) => store.commit(() => withdraw("sources", name), { durable: true }),
     remove: (id) =>
       change(id, () => {
         if (read(id).builtIn) {
@@ -159,6 +169,7 @@ export function createSheets({ store, journal, permissions, tools }: SheetParts)
           );
         }
         deleteOne.run(id);
+        withdraw("access", `agent:${id}`);
         permissions.forgetAgent(id);
         journal.append("agent.removed", { agent: id });
       }),

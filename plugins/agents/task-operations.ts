@@ -11,20 +11,32 @@ import {
   fromCommand,
   type Operation,
   type OperationCall,
+  pathField,
   type Tool,
   untilAborted,
 } from "#kernel";
-import { AUTONOMY_TIERS, TASK_STATUSES, type Task, type Tasks, taskChanged, taskSchema } from "./index.ts";
+import { attachFiles } from "./attachments.ts";
+import type { ConversationRecords } from "./conversation-records.ts";
+import {
+  type AttachmentReader,
+  AUTONOMY_TIERS,
+  TASK_STATUSES,
+  type Task,
+  taskChanged,
+  taskSchema,
+} from "./index.ts";
 import { agentField } from "./sheet-operations.ts";
 import type { TaskRecords } from "./task-records.ts";
+import type { TaskRunner } from "./tasks.ts";
 
 interface TaskOperationParts {
-  tasks: Tasks;
+  tasks: TaskRunner;
   records: TaskRecords;
   events: Events;
   approvals: Approvals;
   tools: Extensions<Tool>;
-  agentOf(conversation: string): string;
+  conversations: ConversationRecords;
+  attachments: Extensions<AttachmentReader>;
 }
 
 const LONGEST_MESSAGE = 2_000_000;
@@ -37,7 +49,8 @@ export function taskOperations({
   events,
   approvals,
   tools,
-  agentOf,
+  conversations,
+  attachments,
 }: TaskOperationParts): Operation[] {
   /** Waits for a task's end, and relays its events to a caller that streams. */
   async function follow(
@@ -102,6 +115,14 @@ export function taskOperations({
           .optional()
           .describe(`Lowers the ceiling of ${AGENT_CEILING.toolCalls} tool calls.`),
         conversation: z.string().optional().describe("A conversation to go on with."),
+        attach: z
+          .array(pathField("A file."))
+          .max(20)
+          .default([])
+          .meta({
+            description: "A document whose text joins the message. Repeat it for each.",
+            ...fromCommand("paths"),
+          }),
         requireTool: z
           .boolean()
           .default(false)
@@ -109,13 +130,18 @@ export function taskOperations({
       }),
       output: taskSchema,
       command: { words: "run", arguments: ["agent", "message"], follows: "task" },
-      async handler({ wait, grant, timeout, maxSteps, maxToolCalls, ...request }, call) {
+      async handler({ wait, grant, attach, timeout, maxSteps, maxToolCalls, ...request }, call) {
         checkGrants(grant, tools);
-        const owner = request.conversation === undefined ? request.agent : agentOf(request.conversation);
+        const owner =
+          request.conversation === undefined ? request.agent : conversations.get(request.conversation).agent;
         if (owner !== request.agent)
           throw new ApolliaError("invalid_input", `That conversation is with "${owner}". Name that agent.`);
         const limit = { steps: maxSteps, toolCalls: maxToolCalls, seconds: timeout };
-        const task = await tasks.start({ ...request, grants: grant, limit });
+        const { contextTokens } = tasks.modelOf(request.agent);
+        const attached =
+          attach.length > 0 &&
+          (await attachFiles(attachments, { ...request, files: attach, contextTokens }, call.signal));
+        const task = await tasks.start({ ...request, ...attached, grants: grant, limit });
         if (!wait) return task;
         // The budget's clock stops while a task is queued or waiting; a caller's patience does not.
         const giveUp = (): Promise<Task> =>

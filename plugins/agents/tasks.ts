@@ -1,23 +1,22 @@
 import { setTimeout as delay } from "node:timers/promises";
 import {
   ApolliaError,
-  type Approvals,
   approvalClosed,
   type Budget,
   createId,
   findAddresses,
   type Log,
   lowerCeiling,
-  type Permissions,
   type Question,
   startBudget,
   toApolliaError,
 } from "#kernel";
-import type { Model, Models } from "#plugins/models";
+import type { Model } from "#plugins/models";
+import type { Frame, RunParts } from "./frame.ts";
 import { type TaskRequest, type Tasks, taskChanged, taskSchema, workEnded } from "./index.ts";
 import { createLanes } from "./lanes.ts";
-import { runLoop } from "./loop.ts";
-import { assembleRun, type RunParts } from "./run-assembly.ts";
+import { runAgent } from "./running.ts";
+import { modelOf } from "./sheets.ts";
 import { type TaskRecord, type TaskRecords, threadOf } from "./task-records.ts";
 
 /** In a conversation, a question that stays unanswered this long runs nothing. */
@@ -54,9 +53,7 @@ const interruption = ({ id }: TaskRecord): ApolliaError =>
 export function createTaskRunner(
   parts: RunParts & {
     records: TaskRecords;
-    approvals: Approvals;
-    permissions: Permissions;
-    models: Models;
+
     log: Log;
   },
 ): TaskRunner {
@@ -78,11 +75,7 @@ export function createTaskRunner(
   const announce = (task: TaskRecord): void =>
     events.emit(taskChanged, { task: task.id, ...taskSchema.parse(task) });
 
-  function modelFor(agent: string): Model {
-    const sheet = sheets.get(agent);
-    if (sheet.enabled) return models.resolve(sheet.model);
-    throw new ApolliaError("agent_disabled", `"${agent}" is disabled. Run: apollia-os agent enable ${agent}`);
-  }
+  const modelFor = (agent: string): Model => modelOf(sheets.get(agent), models);
 
   function enqueue(entry: Live): void {
     if (entry.task.status !== "queued") {
@@ -125,7 +118,17 @@ export function createTaskRunner(
     const budget = await claim(entry);
     if (!budget) return;
     try {
-      const result = await runLoop(assembleRun(parts, entry.task, modelFor(entry.task.agent), budget));
+      const { task } = entry;
+      const run: Frame["run"] = (frame) => runAgent(parts, frame);
+      const result = await run({
+        task,
+        budget,
+        agent: task.agent,
+        model: modelFor(task.agent),
+        thread: threadOf(task),
+        depth: 1,
+        run,
+      });
       if ("output" in result) void end(entry, result.output);
       else await suspend(entry, budget, result.questions);
     } catch (thrown) {
@@ -253,7 +256,9 @@ export function createTaskRunner(
         messages.append(threadOf(task), task.id, { role: "user", content: message });
         journal.append("task.created", { task: task.id, agent, conversation, batch, ...task.terms }, message);
         permissions.marks.add(threadOf(task), foreign?.marks ?? {});
-        permissions.marks.vouch(threadOf(task), findAddresses(foreign ? (foreign.ownWords ?? "") : message));
+        const ownWords = foreign ? (foreign.ownWords ?? "") : message;
+        permissions.marks.vouch(threadOf(task), findAddresses(ownWords));
+        if (conversation) parts.conversations.addOwnWords(conversation, ownWords);
         alongside?.(task.id);
       });
     } catch (error) {
@@ -290,10 +295,7 @@ export function createTaskRunner(
   return {
     start,
     get,
-    messageOf(id) {
-      const [first] = messages.read(id);
-      return first?.message.content ?? "";
-    },
+    messageOf: (id) => messages.first(id)?.content ?? "",
     modelOf: modelFor,
     ended,
     assertIdle,

@@ -6,12 +6,14 @@ import {
   journalService,
   logService,
   operationsPoint,
+  permissionsService,
   storeService,
   takeTurns,
   toolsPoint,
 } from "#kernel";
-import { agentsService, workKindsPoint } from "#plugins/agents";
+import { agentsService, attachmentReadersPoint, workKindsPoint } from "#plugins/agents";
 import { documentsService } from "#plugins/documents";
+import { attachmentReader } from "./attachments.ts";
 import { createConfinement } from "./confinement.ts";
 import type { History } from "./history.ts";
 import { readTool } from "./read-tool.ts";
@@ -37,6 +39,8 @@ export const filesPlugin = definePlugin({
     documents: documentsService,
     agents: agentsService,
     workKinds: workKindsPoint,
+    permissions: permissionsService,
+    attachments: attachmentReadersPoint,
   },
   section: undoSection,
   migrations: [UNDO_MIGRATION + COPIES_MIGRATION],
@@ -48,6 +52,7 @@ export const filesPlugin = definePlugin({
     const searches = [listTool, globTool, grepTool].map((create) => create(confinement));
     const all = [readTool(confinement, documents), ...searches, ...writeTools(confinement, history)];
     tools.add(...all.map((tool) => ({ ...tool, needsFolder: true })));
+    work.attachments.add(attachmentReader(home, work.permissions, documents));
     operations.add(...undoOperations({ history, tools, ...work }));
 
     const tidy = (): void =>

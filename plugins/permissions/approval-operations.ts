@@ -3,14 +3,16 @@ import { ANSWERS, type Approvals, defineOperation, FAMILIES, type Operation } fr
 
 const approvalSchema = z.object({
   id: z.string(),
-  kind: z.literal("permission"),
+  kind: z.enum(["permission", "question", "plan"]),
   task: z.string(),
   batch: z.string().optional().describe("The batch that the task is an item of."),
   agent: z.string(),
   tool: z.string(),
   family: z.enum(FAMILIES),
   arguments: z.unknown(),
-  target: z.string().describe("What the first argument resolves to, such as a file's real path."),
+  target: z
+    .string()
+    .describe("What the first argument resolves to, such as a file's real path, or the question."),
   reason: z.string(),
   marks: z
     .object({ untrusted: z.array(z.string()).readonly(), private: z.array(z.string()).readonly() })
@@ -23,7 +25,7 @@ const approvalSchema = z.object({
 export const approvalOperations = (approvals: Approvals): Operation[] => [
   defineOperation({
     name: "approvals.pending",
-    summary: "List the calls that wait for your answer.",
+    summary: "List the calls, questions and plans that wait for your answer.",
     route: "GET /approvals",
     input: z.strictObject({ task: z.string().optional().describe("Only this task's.") }),
     output: z.array(approvalSchema),
@@ -38,12 +40,13 @@ export const approvalOperations = (approvals: Approvals): Operation[] => [
     input: z.strictObject({
       id: z.string().describe("The question's id."),
       answer: z.enum(ANSWERS).describe("One of the answers that the question offers."),
+      value: z.string().max(100_000).optional().describe("Your text, with `answer`."),
     }),
     output: approvalSchema.extend({ answer: z.enum(ANSWERS) }),
     command: {
       arguments: ["id", "answer"],
       say: "Answered {answer}. Follow the task with: apollia-os task wait {task}",
     },
-    handler: async ({ id, answer }) => ({ ...(await approvals.answer(id, answer)), answer }),
+    handler: async ({ id, answer, value }) => ({ ...(await approvals.answer(id, answer, value)), answer }),
   }),
 ];

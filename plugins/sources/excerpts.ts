@@ -1,5 +1,5 @@
+import { findTerms } from "#kernel";
 import type { Passage } from "./passages.ts";
-import { findTerms } from "./words.ts";
 
 /** The stretch of at most `length` characters that holds the most of the terms. */
 function bestStretch(whole: string, terms: readonly string[], length: number): string {

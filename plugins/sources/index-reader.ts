@@ -1,7 +1,6 @@
-import type { Database } from "#kernel";
+import type { Database, Query } from "#kernel";
 import type { Unread } from "./index-writer.ts";
 import type { Passage } from "./passages.ts";
-import type { Query } from "./words.ts";
 
 export interface Match extends Pick<Passage, "location" | "header" | "text"> {
   document: string;

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import type { Database } from "#kernel";
+import { termsOf } from "#kernel";
 import type { Passage } from "./passages.ts";
-import { termsOf } from "./words.ts";
 
 export interface Unread {
   page?: number;

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
+import { parseQuery, termsOf } from "#kernel";
 import { excerptOf } from "./excerpts.ts";
 import { createCutter, LONGEST_PASSAGE } from "./passages.ts";
-import { parseQuery, termsOf } from "./words.ts";
 
 function cut(blocks) {
   const cutter = createCutter();

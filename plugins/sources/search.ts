@@ -1,7 +1,7 @@
 import { basename } from "node:path";
+import { parseQuery } from "#kernel";
 import type { Match, UnreadPart } from "./index-reader.ts";
 import type { Source, SourceReport } from "./source.ts";
-import { parseQuery } from "./words.ts";
 
 export interface SearchRequest {
   text: string;

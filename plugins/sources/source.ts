@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setImmediate } from "node:timers/promises";
+import type { Query } from "#kernel";
 import { ApolliaError, type Log, sleep, toApolliaError } from "#kernel";
 import type { SourceRecord } from "./disk.ts";
 import { deleteIndexFile, isDamage, openIndexFile } from "./index-file.ts";
@@ -7,7 +8,6 @@ import { createIndexReader, type IndexReader, type Match } from "./index-reader.
 import { createIndexWriter, type IndexWriter } from "./index-writer.ts";
 import { type Reading, startReading, type Work } from "./reading.ts";
 import { type LeftOut, type Scanning, startScanning } from "./scanning.ts";
-import type { Query } from "./words.ts";
 
 export const STATES = ["ready", "indexing", "missing", "disk_full", "failed"] as const;
 

@@ -22,7 +22,7 @@ function stem(word: string): string {
     .replace(/(?<=..|^b)a(u|il)$/, "al");
 }
 
-/** The form in which a word is indexed and searched. Changing it takes a new version of the index. */
+/** The form in which a word is indexed and searched. Changing it takes a new version of every index. */
 function toTerm(word: string): string {
   if (/^[a-z\d]*$/i.test(word)) return stem(word.toLowerCase());
   const bare = word

@@ -1,0 +1,55 @@
+import * as z from "zod";
+import { clip, defineTool, Suspension, type Tool } from "#kernel";
+import type { Frame, RunParts } from "./frame.ts";
+import type { Sheet } from "./index.ts";
+import { modelOf } from "./sheets.ts";
+
+/** The task's own agent counts as one. */
+export const DEEPEST_NESTING = 3;
+
+export const calledAgent = (access: string): string | undefined => /^agent:(.+)$/.exec(access)?.[1];
+
+const input = z.strictObject({
+  message: z.string().min(1).describe("All that it needs: it sees nothing else."),
+});
+
+/** One tool for each agent that this one may call. `turn` counts the replies of the caller, since models reuse call ids. */
+export function agentTools(parts: RunParts, frame: Frame, sheet: Sheet, turn: () => number): Tool[] {
+  const { store, messages, sheets, models } = parts;
+  const { task, depth } = frame;
+  const ids = sheet.access.flatMap((access) => calledAgent(access) ?? []);
+  if (ids.length === 0 || depth >= DEEPEST_NESTING) return [];
+
+  function placeOf(call: string): { within: string; thread: string } {
+    const within = [frame.within, `${turn()}:${encodeURIComponent(call.toWellFormed())}`]
+      .filter(Boolean)
+      .join("/");
+    return { within, thread: `${task.id}/${within}` };
+  }
+  const hasBegun = (call: string): boolean => messages.first(placeOf(call).thread) !== undefined;
+
+  const callable = sheets.list().filter(({ id, enabled }) => enabled && ids.includes(id));
+  return callable.map(({ id: agent, mission }) =>
+    defineTool({
+      name: `agent:${agent}`,
+      description: `Hand a job to another agent, and get its answer. Its mission: ${clip(mission, 200)}`,
+      // Each of its own calls passes the gate, and marks the task that both belong to.
+      family: "exempt",
+      brings: "nothing",
+      hasBegun,
+      input,
+      subjectKind: "text",
+      subject: ({ message }) => ({ kind: "text", value: message }),
+      async run({ message }, _subject, { call }) {
+        const [place, model] = [placeOf(call), modelOf(sheets.get(agent), models)];
+        if (!hasBegun(call))
+          await store.commit(() =>
+            messages.append(place.thread, task.id, { role: "user", content: message }),
+          );
+        const outcome = await frame.run({ ...frame, ...place, agent, model, depth: depth + 1 });
+        if ("questions" in outcome) throw new Suspension(outcome.questions);
+        return outcome.output;
+      },
+    }),
+  );
+}
