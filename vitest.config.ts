@@ -13,6 +13,8 @@ export default defineConfig({
   plugins: [{ name: "library-trims", enforce: "pre", load }],
   test: {
     server: { deps: { inline: ["jschardet"] } },
+    // Most tests wait on a disk or a child process, so every core gets one.
+    maxWorkers: "100%",
     setupFiles: ["tests/support/setup.ts"],
     projects: [
       {

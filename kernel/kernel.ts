@@ -105,6 +105,7 @@ export async function startKernel(
       stop,
     });
     loader.addPoint(services.toolsPoint);
+    loader.addPoint(services.contentCopiesPoint);
     loader.addPoint(services.operationsPoint);
 
     // On a full disk this entry waits its turn, and the runtime still starts and answers reads.

@@ -50,3 +50,12 @@ export const runtimeService = defineService<Runtime>("runtime");
 
 export const toolsPoint = defineExtensionPoint<Tool>("tools");
 export const operationsPoint = defineExtensionPoint<Operation>("operations");
+
+/** A plugin's own copy of what the journal captured, which is erased along with it. */
+export interface ContentCopy {
+  readonly name: string;
+  /** Inside a store change. Gives what to pass as `after` to go on, or undefined once none is left. */
+  eraseSome(scope: { task?: string; before?: string }, after?: string): string | undefined;
+}
+
+export const contentCopiesPoint = defineExtensionPoint<ContentCopy>("content copies");

@@ -34,7 +34,7 @@ it("runs a nested agent with its own rights, through a wait and a restart, payin
   const { call, nextQuestion } = await first.restart();
   await call("approvals.decide", { id: (await nextQuestion()).id, answer: "once" });
   expect(await call("task.wait", { id })).toMatchObject({
-    output: "You ar: Helper: Created a.txt.",
+    output: "You ar: Helper: Wrote a.txt.",
     steps: 4,
     toolCalls: 2,
   });
@@ -44,6 +44,7 @@ it("runs a nested agent with its own rights, through a wait and a restart, payin
     ["agent:helper", undefined],
     ["file_write", "1:call_0"],
   ]);
+  expect((await call("audit.replay", { id })).verdict).toBe("identical");
   await call("task.undo", { id, yes: true });
   expect(existsSync(join(first.theirs, "a.txt"))).toBe(false);
 });

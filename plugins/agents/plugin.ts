@@ -1,5 +1,6 @@
 import {
   approvalsService,
+  contentCopiesPoint,
   definePlugin,
   eventsService,
   gateService,
@@ -34,6 +35,7 @@ import {
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
 import { sheetOperations } from "./sheet-operations.ts";
 import { createSheets, SHEETS_MIGRATION } from "./sheets.ts";
+import { taskCopies } from "./task-copies.ts";
 import { taskOperations } from "./task-operations.ts";
 import { createTaskRecords, TASK_BATCH_MIGRATION, TASKS_MIGRATION } from "./task-records.ts";
 import { createTaskRunner } from "./tasks.ts";
@@ -51,6 +53,7 @@ export const agentsPlugin = definePlugin({
     permissions: permissionsService,
     approvals: approvalsService,
     tools: toolsPoint,
+    copies: contentCopiesPoint,
     operations: operationsPoint,
     models: modelsService,
     sourceKinds: sourceKindsPoint,
@@ -85,6 +88,7 @@ export const agentsPlugin = definePlugin({
     };
     const tasks = createTaskRunner(parts);
     needs.tools.add(askTool);
+    needs.copies.add(taskCopies(needs.store));
 
     needs.operations.add(
       ...taskOperations({ ...parts, tasks }),

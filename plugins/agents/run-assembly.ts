@@ -45,7 +45,7 @@ function byWireName(tools: Tool[]): Map<string, Tool> {
 }
 
 /** Counts the tokens of every call, and tells of it. */
-function metered({ events }: RunParts, { task, agent, within, model }: Frame): Model {
+function metered({ store, journal, events }: RunParts, { task, agent, within, model, budget }: Frame): Model {
   return {
     ...model,
     async complete(request, signal, onDelta) {
@@ -57,7 +57,18 @@ function metered({ events }: RunParts, { task, agent, within, model }: Frame): M
         startedAt: performance.timeOrigin + performance.now(),
       };
       const reply = await model.complete(request, signal, onDelta).catch((error: unknown) => {
-        events.emit(modelCalled, { ...about, error: codeOf(error) || "internal" });
+        const code = codeOf(error) || "internal";
+        events.emit(modelCalled, { ...about, error: code });
+        // The loop tries again within the same step after this one.
+        const failure = {
+          task: task.id,
+          within,
+          agent,
+          model: model.name,
+          step: budget.spent().steps,
+          error: code,
+        };
+        if (code !== "context_exceeded") store.defer(() => journal.append("model.failed", failure));
         throw error;
       });
       // Every copy of the task's record shares this one object.

@@ -1,5 +1,5 @@
 import { setImmediate as breathe } from "node:timers/promises";
-import { type Journal, readSignedHead, type Store, sleep } from "#kernel";
+import { type ContentCopy, type Extensions, type Journal, readSignedHead, type Store, sleep } from "#kernel";
 import { ERASED, type Scope } from "./erasures.ts";
 import { matching } from "./search.ts";
 
@@ -18,7 +18,7 @@ export interface Eraser {
   emptyLog(signal: AbortSignal): Promise<boolean>;
 }
 
-export function createEraser(store: Store, journal: Journal): Eraser {
+export function createEraser(store: Store, journal: Journal, copies: Extensions<ContentCopy>): Eraser {
   const { database } = store;
   const clear = database.prepare("UPDATE journal SET content = NULL WHERE seq = ?");
 
@@ -53,6 +53,12 @@ export function createEraser(store: Store, journal: Journal): Eraser {
       // Entries that still wait for their commit are erased too.
       await store.commit(() => {});
       const last = readSignedHead(database)?.entries ?? 0;
+      for (const copy of copies.list()) {
+        const step = (after?: string): Promise<string | undefined> =>
+          store.commit(() => withSetting("secure_delete", "ON", () => copy.eraseSome(scope, after)));
+        for (let after = await step(); after !== undefined; after = await step(after))
+          signal.throwIfAborted();
+      }
       let erased = 0;
       for (let after = 0; after < last; await breathe()) {
         signal.throwIfAborted();

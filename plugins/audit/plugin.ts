@@ -6,6 +6,7 @@ import {
   ApolliaError,
   configService,
   confirmationField,
+  contentCopiesPoint,
   createSecrets,
   definePlugin,
   defineStandalone,
@@ -15,6 +16,7 @@ import {
   openDataFolder,
   operationsPoint,
   pathField,
+  policyService,
   replaceFile,
   resealJournal,
   storeService,
@@ -112,6 +114,8 @@ export const auditPlugin = definePlugin({
     store: storeService,
     journal: journalService,
     log: logService,
+    policy: policyService,
+    copies: contentCopiesPoint,
     operations: operationsPoint,
   },
   standalone: [
@@ -122,9 +126,9 @@ export const auditPlugin = definePlugin({
     exportOperation,
     resealOperation,
   ],
-  setup({ config, store, journal, log, operations }, lifecycle) {
+  setup({ config, store, journal, log, policy, copies, operations }, lifecycle) {
     const days = config.get(journalSection).retention_days;
-    const eraser = createEraser(store, journal);
-    operations.add(startRetention({ database: store.database, eraser, log, days }, lifecycle));
+    const eraser = createEraser(store, journal, copies);
+    operations.add(startRetention({ database: store.database, eraser, log, policy, days }, lifecycle));
   },
 });

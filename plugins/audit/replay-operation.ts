@@ -88,8 +88,9 @@ export const replayOperation = defineStandalone({
       );
     }
     if (content) return replayed;
-    const steps = replayed.steps?.map(({ seq, calls }) => ({
+    const steps = replayed.steps?.map(({ seq, within, calls }) => ({
       seq,
+      within,
       calls: calls.map(({ id, tool, status, by }) => ({ id, tool, status, by })),
     }));
     return { ...replayed, steps };

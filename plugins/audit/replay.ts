@@ -15,6 +15,7 @@ const callSchema = z.object({
 
 export const stepSchema = z.object({
   seq: z.int().describe("The entry of the model's reply."),
+  within: z.string().optional().describe("For a nested run, the calls that led to it."),
   text: z.string().optional(),
   calls: z.array(callSchema),
 });
@@ -29,6 +30,7 @@ export interface Finding {
 
 /** An entry of the task, with its content if that is there and matches its hash. */
 export interface Captured extends Entry {
+  within?: string;
   step?: number;
   steps?: number;
   call?: string;
@@ -60,7 +62,9 @@ export function replayTask(entries: Iterable<Captured>): Finding & { steps: Step
   const steps: Step[] = [];
   const answers = new Map<string | undefined, string | undefined>();
   const found: { divergent?: string; incomplete?: string } = {};
-  let created = false;
+  /** The last step of the task's own run, and of each nested one. */
+  const latest = new Map<string | undefined, Step>();
+  let [created, spent] = [false, 0];
   let ended: Captured | undefined;
   // Without the reply, its calls are known only from their own entries.
   let blind = false;
@@ -71,23 +75,31 @@ export function replayTask(entries: Iterable<Captured>): Finding & { steps: Step
   const lacks = (reason: string): void => {
     found.incomplete ??= reason;
   };
-  const openCall = (): Call | undefined => steps.at(-1)?.calls.find(isOpen);
+  const openCall = (within?: string): Call | undefined => latest.get(within)?.calls.find(isOpen);
+
+  function countStep(entry: Captured): void {
+    const step = entry.step ?? 0;
+    if (step > spent + 1) lacks(`A reply is missing before entry ${entry.seq}.`);
+    else if (step !== spent + 1) diverges(entry, "repeats a step");
+    spent = Math.max(spent + 1, step);
+  }
 
   function takeReply(entry: Captured): void {
-    const open = openCall();
+    const open = openCall(entry.within);
     if (open) lacks(`The result of ${nameOf(open)} is missing before entry ${entry.seq}.`);
     if (ended) diverges(entry, "is a reply after the task's end");
-    if ((entry.step ?? 0) > steps.length + 1) lacks(`A reply is missing before entry ${entry.seq}.`);
-    else if (entry.step !== steps.length + 1) diverges(entry, "repeats a step");
+    if (entry.kind === "model.replied") countStep(entry);
     const reply = replySchema.safeParse(parseJson(entry.captured ?? "")).data;
     blind = !reply;
     if (blind && entry.captured !== undefined) diverges(entry, "holds no model reply");
     const calls = (reply?.calls ?? []).map(({ name, ...call }) => ({ ...call, tool: name, status: "asked" }));
-    steps.push({ seq: entry.seq, text: reply?.content, calls });
+    const step = { seq: entry.seq, within: entry.within, text: reply?.content, calls };
+    steps.push(step);
+    latest.set(entry.within, step);
   }
 
   function takeCall(entry: Captured): void {
-    const calls = steps.at(-1)?.calls ?? [];
+    const calls = latest.get(entry.within)?.calls ?? [];
     const { kind, call: id = "", tool, captured } = entry;
     if (blind && !calls.some((known) => known.id === id))
       calls.push({ id, tool: wireName(tool ?? "unknown"), status: "asked" });
@@ -120,7 +132,8 @@ export function replayTask(entries: Iterable<Captured>): Finding & { steps: Step
     if (entry.fault?.verdict === "divergent") found.divergent ??= entry.fault.reason;
     else if (entry.fault) lacks(entry.fault.reason);
     if (entry.kind === "task.created") created = true;
-    else if (entry.kind === "model.replied") takeReply(entry);
+    else if (entry.kind === "model.replied" || entry.kind === "plan.stepped") takeReply(entry);
+    else if (entry.kind === "model.consulted" || entry.kind === "model.failed") countStep(entry);
     else if (/^tool\.(started|finished|refused)$/.test(entry.kind)) takeCall(entry);
     else if (entry.kind === "approval.asked") answers.set(entry.approval, undefined);
     else if (entry.kind === "approval.closed") answers.set(entry.approval, entry.outcome);
@@ -137,7 +150,7 @@ export function replayTask(entries: Iterable<Captured>): Finding & { steps: Step
     const when = open.status === "asked" ? "before it started" : "and it may or may not have taken effect";
     lacks(`${nameOf(open)} has no result: the task ended (${ended.error ?? ended.status}) ${when}.`);
   } else if (ended.error === "interrupted") lacks("The runtime stopped while the task was running.");
-  else if (ended.status === "completed" && (ended.steps !== steps.length || steps.at(-1)?.calls.length))
+  else if (ended.status === "completed" && (ended.steps !== spent || latest.get(undefined)?.calls.length))
     lacks("The model's last reply is missing.");
 
   if (found.divergent) return { verdict: "divergent", reason: found.divergent, steps };

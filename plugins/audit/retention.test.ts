@@ -3,7 +3,7 @@ import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { journalService, storeService } from "#kernel";
-import { boot } from "#testing";
+import { boot, bootAgent, says, signedPolicy } from "#testing";
 
 const DAY = 86_400_000;
 
@@ -135,4 +135,22 @@ it.each([
   await write(apollia, [["a", "words", 9000]]);
   await expect(apollia.call("audit.erase", input)).rejects.toMatchObject({ code });
   expect(await kept(apollia)).toEqual(["words"]);
+});
+
+it.each(["retention_days = 400", "required = true"])(
+  "erases nothing on request under a policy with %s",
+  async (rule) => {
+    const { run, call } = await bootAgent([says("Done.")], { policy: signedPolicy(`[journal]\n${rule}`) });
+    await expect(call("audit.erase", { task: (await run()).id, yes: true })).rejects.toMatchObject({
+      code: "policy_refused",
+    });
+  },
+);
+
+it("erases a task's own messages and output with it, and no other task's", async () => {
+  const { run, call, home } = await bootAgent([says("Quinces."), says("Medlars.")]);
+  const [erased, kept] = [await run({ message: "Name a zanzibar fruit." }), await run()];
+  await call("audit.erase", { task: erased.id, yes: true });
+  expect(readFileSync(home.database, "latin1")).not.toMatch(/zanzibar|Quinces/);
+  expect((await call("task.show", { id: kept.id })).output).toBe("Medlars.");
 });

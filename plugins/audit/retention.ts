@@ -8,6 +8,7 @@ import {
   type Lifecycle,
   type Log,
   type Operation,
+  type Policy,
   sleep,
   takeTurns,
 } from "#kernel";
@@ -31,12 +32,13 @@ interface RetentionParts {
   database: Database;
   eraser: Eraser;
   log: Log;
+  policy: Policy;
   days: number | undefined;
 }
 
 /** Applies the retention at the start and then hourly, and gives the operation that erases on request. */
 export function startRetention(
-  { database, eraser, log, days }: RetentionParts,
+  { database, eraser, log, policy, days }: RetentionParts,
   lifecycle: Lifecycle,
 ): Operation {
   const stopping = new AbortController();
@@ -102,6 +104,16 @@ export function startRetention(
     }),
     command: { say: "Erased the content of {erased} entries." },
     async handler({ task, before, yes }, call) {
+      if (
+        policy.state === "invalid" ||
+        policy.rules?.journal.required ||
+        "journal.retention_days" in policy.locks
+      ) {
+        throw new ApolliaError(
+          "policy_refused",
+          "Your organisation's policy sets what the journal keeps, so nothing is erased on request. See: apollia-os policy show",
+        );
+      }
       const scope = scopeOf(task, before);
       if (!yes) {
         throw new ApolliaError(

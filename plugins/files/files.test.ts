@@ -240,7 +240,7 @@ describe("writing", () => {
   it("creates folders, keeps a file's mode, and leaves no temporary file", async () => {
     const { use, at, work } = await bootTools({ "run.sh": "old" });
     chmodSync(at("run.sh"), 0o750);
-    expect(await use("file_write", { path: "a/b/c.txt", content: "é" })).toBe("Created a/b/c.txt.");
+    expect(await use("file_write", { path: "a/b/c.txt", content: "é" })).toBe("Wrote a/b/c.txt.");
     expect(await use("file_edit", { path: "run.sh", old_text: "old", new_text: "déjà" })).toBe(
       "Edited run.sh.",
     );

@@ -50,7 +50,11 @@ export const filesPlugin = definePlugin({
     const history: History = { store, journal, events, copies, inTurn, records: createUndoRecords(store) };
     const confinement = createConfinement(home);
     const searches = [listTool, globTool, grepTool].map((create) => create(confinement));
-    const all = [readTool(confinement, documents), ...searches, ...writeTools(confinement, history)];
+    const all = [
+      readTool(confinement, documents),
+      ...searches,
+      ...writeTools(confinement, history, work.permissions),
+    ];
     tools.add(...all.map((tool) => ({ ...tool, needsFolder: true })));
     work.attachments.add(attachmentReader(home, work.permissions, documents));
     operations.add(...undoOperations({ history, tools, ...work }));

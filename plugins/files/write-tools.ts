@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { access, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
@@ -6,6 +7,7 @@ import {
   decodeText,
   defineTool,
   fileWritten,
+  type Permissions,
   replaceFile,
   resolveRealPath,
   type Subject,
@@ -29,8 +31,14 @@ export function replaceOnce(text: string, old: string, replacement: string): str
   return text.slice(0, at) + inFileStyle(replacement) + text.slice(at + wanted.length);
 }
 
-export function writeTools(confinement: Confinement, history: History): Tool[] {
-  const { inTurn, events } = history;
+export function writeTools(confinement: Confinement, history: History, permissions: Permissions): Tool[] {
+  const { inTurn, events, store, records } = history;
+
+  /** A run that got to edit someone else's text is marked already, so its own last write is enough to go by. */
+  function isOwnText(path: string, bytes: Buffer, { task }: ToolScope): boolean {
+    const last = records.lastWrite(path);
+    return last?.task === task && last.after === hash("sha256", bytes);
+  }
 
   async function save(
     path: string,
@@ -92,7 +100,8 @@ export function writeTools(confinement: Confinement, history: History): Tool[] {
           // Reading first also refuses to put text in the place of a workbook or a picture.
           const previous = existsSync(path) ? await readTextFile(path, shown) : undefined;
           await save(path, content, previous?.bytes, scope);
-          return `${previous ? "Replaced" : "Created"} ${shown}.`;
+          // Saying whether it was there would tell the model something of the folder, without marking the run.
+          return `Wrote ${shown}.`;
         }),
     }),
     defineTool({
@@ -104,6 +113,9 @@ export function writeTools(confinement: Confinement, history: History): Tool[] {
       run: ({ path: shown, old_text, new_text }, { value: path }, scope) =>
         inTurn(async () => {
           const file = await readTextFile(path, shown);
+          // That a passage was found confirms a guess about the file, unless the run itself wrote all of it.
+          if (!isOwnText(path, file.bytes, scope))
+            store.defer(() => permissions.marks.add(scope.thread, { private: [path] }));
           const edited = replaceOnce(file.text, old_text, new_text);
           const bytes = file.encode(edited);
           if (!file.bytes.equals(file.encode(file.text)) || (await decodeText(bytes))?.text !== edited) {

@@ -2,8 +2,7 @@ import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSy
 import { join, relative } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { expect, it } from "vitest";
-import { eventsService } from "#kernel";
-import { fileWritten } from "#plugins/agents";
+import { eventsService, fileWritten } from "#kernel";
 import { bootAgent, bootJobs, calls, says, tempFolder } from "#testing";
 
 async function bootWatch(options = {}, files = {}) {
@@ -136,7 +135,7 @@ it("does not fire for what its agent writes", async () => {
   writeFileSync(join(work, "note.txt"), "Long.");
   await expect.poll(() => call("trigger.history", { id: "t" })).toMatchObject([{ status: "completed" }]);
   await delay(300);
-  expect(model.results()).toEqual(["Created summary.txt."]);
+  expect(model.results()).toEqual(["Wrote summary.txt."]);
   expect(await call("trigger.history", { id: "t" })).toHaveLength(1);
 });
 

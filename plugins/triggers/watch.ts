@@ -47,6 +47,7 @@ export function lookAtFiles(
   const settleMs = watch.settle * 1000;
   const dataFolder = resolveRealPath(home.root);
   const armedAt = Date.now();
+  let lastScanMs = 0;
   let settling = new Map<string, FileState & { since: number }>();
 
   /** Inside a store change, so that a file is queued and remembered together or not at all. */
@@ -111,10 +112,10 @@ export function lookAtFiles(
         admit(complete);
       });
     }
-    const waitMs = Math.max(
-      Math.min(settleMs / 2, LONGEST_PAUSE_MS),
-      Math.min((now - began) * REST_FACTOR, 60_000),
-    );
+    // One reading that was held up, as by a busy disk, must not leave the watch deaf for a minute.
+    const scanMs = Math.min(lastScanMs, now - began);
+    lastScanMs = now - began;
+    const waitMs = Math.max(Math.min(settleMs / 2, LONGEST_PAUSE_MS), Math.min(scanMs * REST_FACTOR, 60_000));
     return { fired: complete.length > 0, waitMs, problem };
   };
 }
