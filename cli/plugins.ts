@@ -3,7 +3,6 @@ import { agentsPlugin } from "../plugins/agents/plugin.ts";
 import { apiPlugin } from "../plugins/api/plugin.ts";
 import { auditPlugin } from "../plugins/audit/plugin.ts";
 import { batchesPlugin } from "../plugins/batches/plugin.ts";
-import { documentsPlugin } from "../plugins/documents/plugin.ts";
 import { enginesPlugin } from "../plugins/engines/plugin.ts";
 import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
 import { execPlugin } from "../plugins/exec/plugin.ts";
@@ -11,9 +10,6 @@ import { filesPlugin } from "../plugins/files/plugin.ts";
 import { modelLibraryPlugin } from "../plugins/model-library/plugin.ts";
 import { modelsPlugin } from "../plugins/models/plugin.ts";
 import { notificationsPlugin } from "../plugins/notifications/plugin.ts";
-import { ocrPlugin } from "../plugins/ocr/plugin.ts";
-import { officePlugin } from "../plugins/office/plugin.ts";
-import { pdfPlugin } from "../plugins/pdf/plugin.ts";
 import { permissionsPlugin } from "../plugins/permissions/plugin.ts";
 import { policyPlugin } from "../plugins/policy/plugin.ts";
 import { sandboxPlugin } from "../plugins/sandbox/plugin.ts";
@@ -21,7 +17,7 @@ import { settingsPlugin } from "../plugins/settings/plugin.ts";
 import { sourcesPlugin } from "../plugins/sources/plugin.ts";
 import { triggersPlugin } from "../plugins/triggers/plugin.ts";
 import { webPlugin } from "../plugins/web/plugin.ts";
-import { xlsxPlugin } from "../plugins/xlsx/plugin.ts";
+import { READER_PLUGINS } from "./reader-plugins.ts";
 
 /**
  * The plugins that this build carries. The API is first, so that a taken port ends the start before any task resumes.
@@ -31,11 +27,7 @@ export const PLUGINS: readonly Plugin[] = [
   settingsPlugin,
   auditPlugin,
   policyPlugin,
-  documentsPlugin,
-  xlsxPlugin,
-  pdfPlugin,
-  officePlugin,
-  ocrPlugin,
+  ...READER_PLUGINS,
   filesPlugin,
   modelsPlugin,
   enginesPlugin,

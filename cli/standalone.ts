@@ -1,6 +1,27 @@
-import { ApolliaError, type Home, type OperationCall, openInstallation, runOperation } from "#kernel";
-import { PLUGINS } from "./plugins.ts";
+import {
+  ApolliaError,
+  type Home,
+  type Installation,
+  type OperationCall,
+  openInstallation,
+  planStart,
+  runOperation,
+} from "#kernel";
+import { READER_PLUGINS } from "./reader-plugins.ts";
 import type { EventListener, Input } from "./socket.ts";
+
+/** The other plugins take 7 MB and 35 ms to load. Reading does without them, unless the settings speak of one. */
+async function openFor(home: Home, operation: string): Promise<Installation> {
+  if (operation === "document.read") {
+    const readers = await openInstallation(home, READER_PLUGINS, process.env);
+    const plan = await readers
+      .readConfig()
+      .then((config) => planStart(readers.plugins, config))
+      .catch(() => undefined);
+    if (plan) return readers;
+  }
+  return openInstallation(home, (await import("./plugins.ts")).PLUGINS, process.env);
+}
 
 /** Runs an operation that needs no runtime in this very process. */
 export async function runStandalone(
@@ -9,7 +30,7 @@ export async function runStandalone(
   input: Input,
   onEvent: EventListener,
 ): Promise<unknown> {
-  const installation = await openInstallation(home, PLUGINS, process.env);
+  const installation = await openFor(home, name);
   const operation = installation.plugins
     .flatMap(({ standalone = [] }) => standalone)
     .find((candidate) => candidate.name === name);

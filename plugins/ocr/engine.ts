@@ -4,6 +4,12 @@ import { ApolliaError } from "#kernel/lean";
 import type { DataFile } from "./language-data.ts";
 import { matchesPin, PINS } from "./pins.ts";
 
+// The network calls two tiny functions for every neuron. Inlining them saves a twentieth of a page's time, and is V8's default from 13 on.
+const INLINING = { 11: "--wasm-inlining", 12: "--experimental-wasm-inlining" }[
+  Number.parseInt(process.versions.v8, 10)
+];
+if (INLINING) process.getBuiltinModule("node:v8").setFlagsFromString(INLINING);
+
 let loaded: { language: string; engine: OCREngine } | undefined;
 
 /** This process's engine, which keeps its model from one page to the next. */
