@@ -22,8 +22,17 @@ export default defineConfig({
         test: {
           name: "quick",
           include: ["{kernel,plugins,cli,tests}/**/*.test.ts"],
-          exclude: ["tests/system/**"],
+          exclude: ["tests/system/**", "tests/deep/**"],
           testTimeout: 60_000,
+          expect: { poll: { timeout: 20_000, interval: 10 } },
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "deep",
+          include: ["tests/deep/*.test.ts"],
+          testTimeout: 900_000,
           expect: { poll: { timeout: 20_000, interval: 10 } },
         },
       },

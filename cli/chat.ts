@@ -1,7 +1,8 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import type { Task } from "#plugins/agents";
-import { toApolliaError } from "../kernel/errors.ts";
+import { ApolliaError, toApolliaError } from "../kernel/errors.ts";
 import { expandTilde } from "../kernel/paths.ts";
 import { callRuntime } from "./client.ts";
 import { followTask } from "./follow-task.ts";
@@ -46,6 +47,11 @@ export async function chat(
   if (resume && switches.withoutProfile)
     await callRuntime(session, target("PUT /conversations/{id}/profile"), { id: resume, state: "off" });
   const { id } = conversation;
+  if (agent && agent !== conversation.agent)
+    throw new ApolliaError(
+      "invalid_input",
+      `That conversation is with "${conversation.agent}". Leave the agent out.`,
+    );
   session.notice(
     `Talking to ${conversation.agent}. End with /exit or Ctrl-D; come back with: apollia-os chat --resume ${id}`,
   );
@@ -64,13 +70,16 @@ export async function chat(
   for await (const line of session.interactive ? typedLines() : createInterface({ input: process.stdin })) {
     if (line.trim() === "/exit") break;
     if (line.trim() === "") continue;
-    const file = session.interactive && /^\/attach\s+['"]?(.+?)['"]?\s*$/.exec(line)?.[1];
+    const file = /^\/attach\s+['"]?(.+?)['"]?\s*$/.exec(line)?.[1];
     if (file) {
-      attach.push(resolve(expandTilde(file)));
-      session.notice("It goes with your next message.");
+      const path = resolve(expandTilde(file));
+      if (existsSync(path)) attach.push(path);
+      else if (!session.interactive)
+        throw new ApolliaError("not_found", `${path} does not exist. Check the path.`);
+      session.notice(existsSync(path) ? "It goes with your next message." : `${path} does not exist.`);
       continue;
     }
-    if (session.interactive && /^\/\w+$/.test(line)) {
+    if (session.interactive && /^\/(\w+$|at+ach)/.test(line)) {
       session.notice("The commands here are /attach PATH and /exit. Ctrl-C cancels an answer.");
       continue;
     }
@@ -86,6 +95,7 @@ export async function chat(
     } catch (error) {
       if (input.attach.length === 0) throw error;
       session.report(toApolliaError(error));
+      session.notice("The message was not sent, and nothing is attached now.");
     }
   }
   process.stdin.destroy();

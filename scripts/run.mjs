@@ -41,6 +41,10 @@ const TASKS = {
     build();
     tool("vitest/vitest.mjs", ["run", "--project", "system", ...args]);
   },
+  "verify:deep"() {
+    build();
+    tool("vitest/vitest.mjs", ["run", "--project", "deep", ...args]);
+  },
   check() {
     install(BENCH, ["--ignore-scripts"]);
     tool("@biomejs/biome/bin/biome", ["ci", "--error-on-warnings"]);

@@ -37,6 +37,8 @@ export interface EgressOptions {
   isPublic?(address: string): boolean;
 }
 
+/** Stands for the hosts that another program will choose. It is never reached. */
+const ANYWHERE = new URL("https://anywhere.invalid");
 const PATIENT = { headersTimeout: 0, bodyTimeout: 0 };
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 
@@ -80,7 +82,10 @@ export function createEgress(options: EgressOptions): Egress & { close(): Promis
     });
 
   return {
-    assertNetworkAllowed,
+    assertNetworkAllowed(purpose) {
+      assertNetworkAllowed(purpose);
+      vet?.(ANYWHERE, true);
+    },
     public: createClient((url) => {
       assertNetworkAllowed(`Reaching ${url.host}`);
       vet?.(url, false);

@@ -6,7 +6,6 @@ import type { Store } from "../storage/store.ts";
 import type { Answer } from "./decide.ts";
 import type { Marks } from "./marks.ts";
 import type { Permissions } from "./permissions.ts";
-import { runOf } from "./run-grants.ts";
 import type { Family } from "./tool.ts";
 
 export const APPROVALS_MIGRATION = `
@@ -119,7 +118,11 @@ export function createApprovals(
   const isExpired = ({ expiresAt }: Approval): boolean =>
     expiresAt !== null && Date.parse(expiresAt) <= Date.now();
 
-  function record(kind: string, { id, task, agent, tool, family }: Approval, outcome?: Outcome): void {
+  function record(
+    kind: string,
+    { id, task, agent, tool, family }: Approval,
+    outcome?: Outcome | "withdrawn",
+  ): void {
     journal.append(kind, { task, agent, approval: id, tool, family, outcome });
   }
 
@@ -130,7 +133,7 @@ export function createApprovals(
         setOutcome.run(outcome, value ?? null, approval.id);
         record("approval.closed", approval, outcome);
         if (outcome === "always") permissions.addConsent(approval.agent, approval.family);
-        if (outcome === "run") permissions.runGrants.add(runOf(approval), approval.tool);
+        if (outcome === "run") permissions.runGrants.add(approval, approval.tool);
         return approval;
       });
     const closed = await store.commit(closeChosen, { durable: true });
@@ -162,13 +165,16 @@ export function createApprovals(
     if (!approval.answers.includes(answer))
       throw new ApolliaError("invalid_input", `This question takes one of: ${approval.answers.join(", ")}.`);
     if ((answer === "answer") !== Boolean(value?.trim()))
-      throw new ApolliaError("invalid_input", 'value: give your text with "answer", and with nothing else.');
+      throw new ApolliaError(
+        "invalid_input",
+        'value: give your text as --value, with "answer" and with nothing else.',
+      );
     return approval;
   }
 
   function isCovered(approval: Approval): boolean {
     const { agent, tool, family, answers } = approval;
-    if (answers.includes("run") && permissions.runGrants.has(runOf(approval), tool)) return true;
+    if (answers.includes("run") && permissions.runGrants.has(approval, tool)) return true;
     return answers.includes("always") && permissions.consentsOf(agent).has(family);
   }
 
@@ -208,6 +214,7 @@ export function createApprovals(
         throw new ApolliaError("approval_closed", `${id} was used already.`);
     },
     withdraw(task) {
+      for (const approval of pending(task)) record("approval.closed", approval, "withdrawn");
       deleteOfTask.run(task);
       permissions.runGrants.end(task);
     },

@@ -2,21 +2,17 @@ import { untilAborted } from "../abort.ts";
 import type { Budget } from "../budget.ts";
 import { ApolliaError, toApolliaError } from "../errors.ts";
 import { clip } from "../format.ts";
-import { sha256 } from "../journal/chain.ts";
 import type { Journal } from "../journal/journal.ts";
 import type { Log } from "../log.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../storage/store.ts";
 import { parseInput, parseJson } from "../validation.ts";
-import { type Approvals, approvalKey, type Question, type Settled, Suspension } from "./approvals.ts";
-import { canBeContained, marksOfResult } from "./containment.ts";
-import { decide } from "./decide.ts";
+import { type Approvals, approvalKey, type Question, Suspension } from "./approvals.ts";
+import { marksOfResult } from "./containment.ts";
 import { readHistory } from "./history.ts";
-import { bothMarks, exactAddress, findAddresses, NO_MARKS } from "./marks.ts";
+import { type Attempt, createJudge, type Permit, type Refusal, refusal, unknownTool } from "./judge.ts";
 import type { Permissions } from "./permissions.ts";
-import { hides } from "./rules.ts";
-import { runOf } from "./run-grants.ts";
-import { type FolderGrant, isSensitive, runsAlone, type Subject, type Tool, type ToolScope } from "./tool.ts";
+import { type FolderGrant, isSensitive, runsAlone, type Tool } from "./tool.ts";
 
 /** A call as a model wrote it: `arguments` is JSON text that nothing has checked. */
 export interface ToolCall {
@@ -66,7 +62,7 @@ export interface Gate {
   historyOf(task: string): { acted: boolean; refused: string[] };
 }
 
-interface GateParts {
+export interface GateParts {
   store: Store;
   journal: Journal;
   permissions: Permissions;
@@ -76,149 +72,18 @@ interface GateParts {
   developerMode: boolean;
 }
 
-/** A call that has been validated and paid for. `settled` is the closed question that it had raised, if any. */
-interface Attempt {
-  caller: Caller;
-  call: ToolCall;
-  tool: Tool;
-  input: unknown;
-  settled: Settled | undefined;
-}
-
-type Refusal = { verdict: "refuse"; by: string; rule?: string; message: string };
-type Permit = { verdict: "allow"; by: string; rule?: string; subject: Subject; scope: ToolScope };
-type Judgement = Refusal | Permit | { verdict: "ask"; question: Question };
-
-const UNANSWERED = "Nobody answered in time, so nothing was run. Tell the person what you wanted to do.";
-const DECLINED = "The person refused this call, so nothing was run. Do not try it again.";
-const DENIED = "A permission rule denies this call, so nothing was run. Do not try it again.";
-
-const QUESTION: Pick<Question, "reason" | "answers"> = {
-  reason: "The agent has a question.",
-  answers: ["answer", "refuse"],
-};
-
 /** How long a stopped run waits to learn whether an action under way took effect. */
 const GRACE_MS = 2000;
 
-const refusal = (by: string, message: string, rule?: string): Refusal => ({
-  verdict: "refuse",
-  by,
-  rule,
-  message,
-});
-
-function unknownTool(caller: Caller, name: string): Refusal {
-  const names = [...caller.tools().keys()].join(", ") || "none";
-  return refusal("unknown_tool", `There is no tool named ${clip(name, 80)}. Your tools: ${names}.`);
-}
-
-export function createGate({
-  store,
-  journal,
-  permissions,
-  approvals,
-  log,
-  policy,
-  developerMode,
-}: GateParts): Gate {
-  function isVouched({ thread, standingText }: Caller, address: string): boolean {
-    return (
-      permissions.marks.isVouched(thread, address) ||
-      findAddresses(standingText).includes(exactAddress(address) ?? "")
-    );
-  }
-
-  /** Reads the rights as they are at this instant, and changes nothing. */
-  function judge({ caller, call, tool, input, settled }: Attempt): Judgement {
-    const { agent, task, batch, thread, resultLimit } = caller;
-    if (settled?.outcome === "refuse") return refusal("answer", DECLINED);
-    if (settled?.outcome === "expired") return refusal("silence", UNANSWERED);
-    if (caller.tools().get(call.name) !== tool) return unknownTool(caller, call.name);
-
-    const rules = permissions.rulesFor(agent, tool);
-    const isDenied = hides(rules);
-    const scope = {
-      agent,
-      task,
-      batch,
-      thread,
-      call: call.id,
-      answer: settled?.value ?? undefined,
-      resultLimit,
-      isHidden: (path: string): boolean => isDenied(path) || policy.forbidsPath(path) !== undefined,
-      signal: caller.budget.signal,
-      folders: caller.folders(),
-      sources: caller.sources(),
-    };
-    let subject: Subject;
-    try {
-      subject = tool.subject(input, scope);
-    } catch (error) {
-      const forbidden = policy.forbidsCall(tool);
-      if (forbidden) return refusal("policy", forbidden.message, forbidden.rule);
-      return refusal("confinement", toApolliaError(error).message);
-    }
-
-    const consents = permissions.consentsOf(agent);
-    const grants = {
-      has: (name: string): boolean =>
-        caller.grants.has(name) || permissions.runGrants.has(runOf(caller), name),
-    };
-    const marks = canBeContained(tool) ? permissions.marks.of(thread) : NO_MARKS;
-    const forbidden = policy.forbidsCall(tool, subject, scope.folders);
-    const decision = decide({
-      tool,
-      subject,
-      forbidden,
-      marks,
-      vouched: subject.kind === "url" && isVouched(caller, subject.value),
-      rules,
-      consents,
-      grants,
-      inBatch: Boolean(batch),
-      developerMode,
-    });
-    if (decision.verdict === "refuse")
-      return refusal(decision.by, forbidden?.message ?? DENIED, decision.rule);
-    if (decision.verdict === "allow" && !tool.isQuestion)
-      return { verdict: "allow", by: decision.by, rule: decision.rule, subject, scope };
-
-    // An answer holds for the call that was shown. If a link has moved since, it is another call.
-    const fingerprint = sha256(JSON.stringify([tool.name, input, subject]));
-    if (settled?.fingerprint === fingerprint && settled.outcome !== "covered") {
-      return { verdict: "allow", by: "answer", subject, scope };
-    }
-    const { answers, reason: why } = decision.verdict === "ask" ? decision : QUESTION;
-    const reason = subject.effect ? `${subject.effect} ${why}` : why;
-    const shown = {
-      tool: tool.name,
-      family: tool.family,
-      arguments: input,
-      target: subject.value,
-      reason,
-      marks: marks.untrusted.length > 0 ? marks : undefined,
-      answers,
-    };
-    return {
-      verdict: "ask",
-      question: {
-        kind: decision.verdict === "ask" ? "permission" : "question",
-        task,
-        batch,
-        agent,
-        ...shown,
-        call: approvalKey(caller.within, call.id),
-        fingerprint,
-      },
-    };
-  }
+export function createGate(parts: GateParts): Gate {
+  const { store, journal, permissions, approvals, log } = parts;
+  const { judge, wouldAsk } = createJudge(parts);
 
   async function pass(caller: Caller, call: ToolCall, resumed: boolean = false): Promise<GateOutcome> {
     const { task, within, agent } = caller;
     const tool = caller.tools().get(call.name);
     const settled = resumed ? approvals.settled(task, approvalKey(within, call.id)) : undefined;
-    const hasBegun = resumed && tool?.hasBegun?.(call.id);
+    const hasBegun = resumed && tool?.hasBegun?.(call.id) === true;
 
     /** Inside a store change. Whatever is decided uses up the answer. */
     function record(kind: string, { by, rule }: Refusal | Permit, content: string): void {
@@ -247,7 +112,7 @@ export function createGate({
     if (!tool) return refuse(unknownTool(caller, call.name));
     let attempt: Attempt;
     try {
-      attempt = { caller, call, tool, settled, input: readArguments(tool, call.arguments) };
+      attempt = { caller, call, tool, settled, hasBegun, input: readArguments(tool, call.arguments) };
     } catch (error) {
       return refuse(
         refusal(
@@ -314,24 +179,6 @@ export function createGate({
       journal.append("tool.finished", fields, result.content);
     });
     return result;
-  }
-
-  function wouldAsk(agent: string, tool: Tool, grants: readonly string[]): boolean {
-    const rules = permissions.rulesFor(agent, tool).filter(({ prefix }) => prefix === null);
-    const held = { rules, consents: permissions.consentsOf(agent), grants: new Set(grants) };
-    const subject: Subject = { kind: "text", value: "" };
-    return (
-      decide({
-        tool,
-        subject,
-        forbidden: policy.forbidsCall(tool),
-        ...held,
-        marks: bothMarks("an item"),
-        vouched: false,
-        inBatch: true,
-        developerMode,
-      }).verdict === "ask"
-    );
   }
 
   return { call: pass, wouldAsk, historyOf: readHistory(store) };

@@ -35,6 +35,7 @@ export interface Permissions {
   rulesFor(agent: string, tool: Pick<Tool, "name" | "alsoDeniedBy">): Rule[];
   /** Tells the real paths that a deny rule, as the rules are now, keeps this agent from reading. */
   hiddenFrom(agent: string): (path: string) => boolean;
+  hiddenBy(rules: readonly Rule[]): (path: string) => boolean;
   readonly runGrants: RunGrants;
   readonly marks: ThreadMarks;
   consentsOf(agent: string): Set<Family>;
@@ -84,6 +85,11 @@ export function createPermissions(store: Store, journal: Journal, policy: Policy
       ),
     );
 
+  function hiddenBy(rules: readonly Rule[]): (path: string) => boolean {
+    const isDenied = hides(rules);
+    return (path) => isDenied(path) || policy.forbidsPath(path) !== undefined;
+  }
+
   return {
     rules: () => state().rules,
     consents: () => state().consents,
@@ -110,10 +116,8 @@ export function createPermissions(store: Store, journal: Journal, policy: Policy
       for (const held of [...rules, ...consents]) if (held.agent === agent) revoke(held.id);
     },
     rulesFor,
-    hiddenFrom(agent) {
-      const isDenied = hides(rulesFor(agent, { name: "file_read" }));
-      return (path) => isDenied(path) || policy.forbidsPath(path) !== undefined;
-    },
+    hiddenBy,
+    hiddenFrom: (agent) => hiddenBy(rulesFor(agent, { name: "file_read" })),
     runGrants: createRunGrants(store),
     marks: createThreadMarks(store),
     consentsOf: (agent) =>

@@ -31,6 +31,8 @@ export type Subject = (
   value: string;
   /** What the person should know before answering, as a sentence. If it changes meanwhile, they are asked again. */
   effect?: string;
+  /** Code that would run with no sandbox, and so beyond the reach of grants and rules. */
+  unconfined?: boolean;
 };
 
 export interface FolderGrant {

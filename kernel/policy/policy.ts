@@ -89,6 +89,11 @@ export function createPolicy(reading: PolicyReading): Policy {
   const closed = reading.state === "invalid" ? FAILED_CLOSED : undefined;
   const allowed = connections?.allow?.flatMap((entry) => parseConnection(entry) ?? []);
   const denied = connections?.deny.flatMap((entry) => parseConnection(entry) ?? []) ?? [];
+  const bindsReach =
+    allowed !== undefined ||
+    denied.length > 0 ||
+    connections?.remote === "deny" ||
+    Boolean(families?.deny.length);
   const deniedConnection = prohibit("connections.deny", "denies this connection");
 
   function forbidsConnection(text: string, remote: boolean): Prohibition | undefined {
@@ -113,7 +118,13 @@ export function createPolicy(reading: PolicyReading): Policy {
 
   function forbidsReach(tool: Tool, subject: Subject | undefined): Prohibition | undefined {
     if (tool.connection) return forbidsConnection(tool.connection, tool.wayOut !== false);
-    if (!isWayOut(tool)) return undefined;
+    if (subject?.unconfined && bindsReach)
+      return prohibit(
+        "connections",
+        "limits what agents reach, and code without a sandbox would not keep to that",
+      );
+    // A nested agent's model is for the inference rules to judge.
+    if (!isWayOut(tool) || tool.hasBegun) return undefined;
     if (tool.subjectKind === "url" && !subject) return undefined;
     const url = subject?.kind === "url" ? URL.parse(subject.value) : null;
     return forbidsConnection(url ? `web:${hostOf(url)}` : "web", true);

@@ -56,7 +56,7 @@ it("gives a refusal to the model as a result, and asks for each call of a step i
   for (const answer of ["refuse", "once"])
     await call("approvals.decide", { id: (await nextQuestion()).id, answer });
   expect((await call("task.wait", { id })).status).toBe("completed");
-  expect(model.results()).toEqual([expect.stringContaining("refused"), "Created 2."]);
+  expect(model.results()).toEqual([expect.stringContaining("refused"), "Wrote 2."]);
   expect(existsSync(join(work, "1"))).toBe(false);
 });
 

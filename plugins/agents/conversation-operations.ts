@@ -168,7 +168,9 @@ export function conversationOperations(
       name: "conversation.rename",
       summary: "Give a conversation a title.",
       route: "PUT /conversations/{id}/title",
-      input: byId.extend({ title: z.string().trim().min(1).max(200).describe("The new title.") }),
+      input: byId.extend({
+        title: z.string().trim().min(1, "give a title").max(200).describe("The new title."),
+      }),
       output: conversationSchema,
       command: { arguments: ["id", "title"], say: "Renamed {id}." },
       handler: ({ id, title }) => change(id, { title }),

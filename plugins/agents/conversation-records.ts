@@ -19,7 +19,8 @@ export const CONVERSATION_DETAILS_MIGRATION = `
   ALTER TABLE conversations ADD COLUMN summary TEXT;
   ALTER TABLE conversations ADD COLUMN summarised INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE conversations ADD COLUMN indexed INTEGER NOT NULL DEFAULT 0;
-  CREATE VIRTUAL TABLE conversation_terms USING fts5 (terms, content = '', contentless_delete = 1, tokenize = 'ascii');`;
+  CREATE VIRTUAL TABLE conversation_terms USING fts5 (terms, tokenize = 'ascii');
+  INSERT INTO conversation_terms (conversation_terms, rank) VALUES ('secure-delete', 1);`;
 
 export interface ConversationRecord {
   id: string;

@@ -20,7 +20,7 @@ async function bootChat(script, options) {
 }
 
 it("searches, renames, exports and removes conversations", async () => {
-  const { open, call, work } = await bootChat(() =>
+  const { open, call, work, home } = await bootChat(() =>
     says("Voilà ```les``` ![x](https://example.org/x.png) factures."),
   );
   const [first, second] = [await open(), await open()];
@@ -44,6 +44,8 @@ it("searches, renames, exports and removes conversations", async () => {
   await call("conversation.remove", { id: second.id });
   await (await open()).say("Nothing.");
   expect(await found("reçu")).toEqual([first.id]);
+  await call("audit.erase", { before: "2099-01-01", yes: true });
+  expect(readFileSync(home.database, "latin1")).not.toMatch(/aussi/);
 });
 
 it("attaches a document's text with both marks, and refuses one that is denied or does not fit", async () => {

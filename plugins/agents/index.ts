@@ -97,6 +97,8 @@ export interface Tasks {
 export interface Agents {
   /** Throws `agent_not_found`. */
   sheet(id: string): Sheet;
+  /** Its sheet, then those of the agents that it can call, at any depth. */
+  teamOf(id: string): Sheet[];
   /** The tools that a briefed run of this agent is offered. */
   usableTools(id: string): Tool[];
   /** Throws if the agent is disabled or its model is missing. */

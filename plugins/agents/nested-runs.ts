@@ -2,10 +2,18 @@ import * as z from "zod";
 import { clip, defineTool, Suspension, type Tool } from "#kernel";
 import type { Frame, RunParts } from "./frame.ts";
 import type { Sheet } from "./index.ts";
-import { modelOf } from "./sheets.ts";
+import { modelOf, type Sheets } from "./sheets.ts";
 
 /** The task's own agent counts as one. */
 export const DEEPEST_NESTING = 3;
+
+/** The agent, and every one that it can reach through `agent:ID`. */
+export function teamOf(sheets: Sheets, id: string): Sheet[] {
+  const ids = new Set([id]);
+  for (const member of ids)
+    for (const access of sheets.get(member).access) ids.add(calledAgent(access) ?? id);
+  return [...ids].map(sheets.get);
+}
 
 export const calledAgent = (access: string): string | undefined => /^agent:(.+)$/.exec(access)?.[1];
 
@@ -28,6 +36,15 @@ export function agentTools(parts: RunParts, frame: Frame, sheet: Sheet, turn: ()
   }
   const hasBegun = (call: string): boolean => messages.first(placeOf(call).thread) !== undefined;
 
+  function isElsewhere(agent: string): boolean {
+    try {
+      const { remote, name } = modelOf(sheets.get(agent), models);
+      return remote === true && name !== frame.model.name;
+    } catch {
+      return true;
+    }
+  }
+
   const callable = sheets.list().filter(({ id, enabled }) => enabled && ids.includes(id));
   return callable.map(({ id: agent, mission }) =>
     defineTool({
@@ -36,6 +53,8 @@ export function agentTools(parts: RunParts, frame: Frame, sheet: Sheet, turn: ()
       // Each of its own calls passes the gate, and marks the task that both belong to.
       family: "exempt",
       brings: "nothing",
+      // Except that the message itself leaves the machine, if the other agent's model is elsewhere.
+      wayOut: isElsewhere(agent),
       hasBegun,
       input,
       subjectKind: "text",

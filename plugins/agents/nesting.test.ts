@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { modelsService } from "#plugins/models";
 import { bootAgent, calls, chunk, hangs, says, tempFolder } from "#testing";
 
 const missionOf = ({ messages }) => messages[0].content.split("\n")[0];
@@ -116,4 +117,48 @@ it("puts a question to the person, and hands the model their text or their refus
   await call("approvals.decide", { id: (await nextQuestion()).id, answer: "refuse" });
   expect((await call("task.wait", { id })).toolCalls).toBe(2);
   expect(first.model.results()).toEqual(["The person answers: 2026", expect.stringContaining("refused")]);
+});
+
+it("takes an agent on a model elsewhere for a way out", async () => {
+  const script = [calls(["file_list", { dir: "." }]), calls(["agent_helper", { message: "The names." }])];
+  const { start, call, nextQuestion, get } = await bootTeam(script);
+  await get(modelsService).save(
+    "far",
+    "connected",
+    { url: "https://model.invalid/v1", model: "m", contextTokens: 8192, slots: 1 },
+    false,
+  );
+  await call("agent.set", { id: "helper", field: "model", value: "far" });
+  await call("agent.set", { id: "apollia", field: "access", value: "agent:helper,file_list" });
+  await start();
+  expect(await nextQuestion()).toMatchObject({ tool: "agent:helper", answers: ["once", "run", "refuse"] });
+});
+
+it("ends a task whose nested agent is removed while it asks", async () => {
+  const { start, call, nextQuestion } = await bootTeam([
+    calls(["agent_helper", { message: "Write." }]),
+    calls(["file_write", { path: "a", content: "" }]),
+  ]);
+  const { id } = await start();
+  await nextQuestion();
+  await call("agent.remove", { id: "helper" });
+  expect([(await call("task.show", { id })).status, await call("approvals.pending")]).toEqual([
+    "canceled",
+    [],
+  ]);
+});
+
+it("keeps the answer run to the agent that asked", async () => {
+  const write = () => calls(["file_write", { path: "a.txt", content: "" }]);
+  const { call, work, theirs, nextQuestion } = await bootTeam([
+    calls(["agent_helper", { message: "Write." }]),
+    write(),
+    says("Done."),
+    write(),
+  ]);
+  await call("agent.set", { id: "apollia", field: "access", value: "agent:helper,file_write" });
+  await call("agent.grant", { id: "apollia", folder: work, write: true });
+  await call("batch.run", { agent: "apollia", source: theirs, instruction: "Go.", output: ["A"] });
+  await call("approvals.decide", { id: (await nextQuestion()).id, answer: "run" });
+  expect((await nextQuestion()).agent).toBe("apollia");
 });

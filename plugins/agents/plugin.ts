@@ -33,6 +33,7 @@ import {
   workKindsPoint,
 } from "./index.ts";
 import { createMessages, MESSAGES_MIGRATION } from "./messages.ts";
+import { teamOf } from "./nested-runs.ts";
 import { sheetOperations } from "./sheet-operations.ts";
 import { createSheets, SHEETS_MIGRATION } from "./sheets.ts";
 import { taskCopies } from "./task-copies.ts";
@@ -103,6 +104,7 @@ export const agentsPlugin = definePlugin({
     return {
       agents: {
         sheet: sheets.get,
+        teamOf: (id) => teamOf(sheets, id),
         usableTools: (id) => usableTools(parts, sheets.get(id)),
         modelOf: tasks.modelOf,
         forgetSource: sheets.forgetSource,

@@ -79,7 +79,7 @@ it("keeps a write in its place among reads", async () => {
   const step = calls(read("a.txt"), ["file_write", { path: "a.txt", content: "new" }], read("a.txt"));
   const { run, model } = await bootAgent([step, says("ok")], { files, write: true });
   await run({ grant: ["file_write"] });
-  expect(model.results()).toEqual(["alpha", "Replaced a.txt.", "new"]);
+  expect(model.results()).toEqual(["alpha", "Wrote a.txt.", "new"]);
 });
 
 it("tells the model what was wrong with a call, and runs none of it", async () => {

@@ -301,7 +301,10 @@ export function createTaskRunner(
     assertIdle,
     stop,
     async stopAgent(agent, reason) {
-      const own = [...live.values()].filter(({ task }) => task.agent === agent);
+      const asking = new Set(
+        approvals.pending().flatMap((asked) => (asked.agent === agent ? asked.task : [])),
+      );
+      const own = [...live.values()].filter(({ task }) => task.agent === agent || asking.has(task.id));
       await Promise.all(own.map(({ task }) => stop(task.id, reason)));
     },
     isBusy: () => [...live.values()].some(({ task }) => task.status !== "waiting"),

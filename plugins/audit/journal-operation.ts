@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { defineStandalone, formatBytes } from "#kernel";
+import { ApolliaError, defineStandalone, formatBytes } from "#kernel";
 import { matching } from "./search.ts";
 import { type StoredEntry, withJournal } from "./stored-journal.ts";
 import { timeField } from "./time-field.ts";
@@ -32,6 +32,8 @@ export const journalOperation = defineStandalone({
     empty: "No entries.",
   },
   async handler({ limit, content, ...filters }, call, { home }) {
+    if (filters.since && filters.until && filters.since >= filters.until)
+      throw new ApolliaError("invalid_input", "since: give a time before until.");
     const backwards = filters.after === undefined;
     const page = await withJournal(home, (database) => {
       const found = database
@@ -43,6 +45,12 @@ export const journalOperation = defineStandalone({
       const read = database.prepare<[number], StoredEntry>(
         `SELECT body, hash, ${content ? "content" : "NULL"} AS content FROM journal WHERE seq = ?`,
       );
+      // "No entries" must not pass for "nothing happened" when a name is only mistyped.
+      for (const name of found.length === 0 ? (["task", "batch", "agent", "tool", "kind"] as const) : []) {
+        const alone = { [name]: filters[name] };
+        if (filters[name] && !database.prepare(`SELECT 1 ${matching(database, alone)} LIMIT 1`).get(alone))
+          call.notice(`No entry at all has the ${name} "${filters[name]}". Check its spelling.`);
+      }
       const entries = [];
       let size = 0;
       for (const seq of found) {

@@ -60,12 +60,14 @@ const exportOperation = defineStandalone({
     output: pathField("The file to create."),
     format: z
       .enum(["jsonl", "csv"])
-      .default("jsonl")
-      .describe("jsonl verifies with the public key alone. csv is for spreadsheets."),
+      .optional()
+      .describe(
+        "jsonl verifies with the public key alone. csv is for spreadsheets, and the default for a .csv file.",
+      ),
   }),
   output: z.object({ file: z.string(), entries: z.int(), publicKey: z.string() }),
   command: { say: "Wrote {entries} entries to {file}." },
-  async handler({ output, format }, call, { home }) {
+  async handler({ output, format = /\.csv$/i.test(output) ? "csv" : "jsonl" }, call, { home }) {
     if (existsSync(output))
       throw new ApolliaError("already_exists", `${output} exists. Choose another name.`);
     await access(dirname(output));

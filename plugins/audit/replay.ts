@@ -117,7 +117,7 @@ export function replayTask(entries: Iterable<Captured>): Finding & { steps: Step
     if (kind === "tool.started") {
       call.status = "started";
       const answer = answers.get(entry.approval) ?? "refuse";
-      if (entry.by === "answer" && (answer === "refuse" || answer === "expired"))
+      if (entry.by === "answer" && ["refuse", "expired", "withdrawn"].includes(answer))
         diverges(entry, `starts ${nameOf(call)} on an approval that was not given`);
     } else if (kind === "tool.finished") Object.assign(call, { status: entry.status, result: captured });
     else {

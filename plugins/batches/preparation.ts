@@ -22,7 +22,7 @@ function findSource(
     if (!isAbsolute(source) || !hiddenFrom(agent)(source)) return [kind, source];
     throw new ApolliaError(
       "tool_refused",
-      `${typed} is denied to "${agent}" by a rule, or is in Apollia's data folder.`,
+      `${typed} is denied to "${agent}" by a rule or by the policy, or is in Apollia's data folder.`,
     );
   }
   throw new ApolliaError("not_found", `${typed} is not a file or a folder. Check the path.`);
@@ -30,10 +30,12 @@ function findSource(
 
 /** All that an answer depends on, besides its item. */
 function recipeOf({ agents }: Parts, agent: string, origin: string, terms: Terms): string {
-  const { name, enabled, folders, defaults, overrides, ...sheet } = agents.sheet(agent);
+  const sheets = agents
+    .teamOf(agent)
+    .map(({ name, enabled, folders, defaults, overrides, ...sheet }) => sheet);
   const { instruction, outputs, evidence, withoutTools } = terms;
   const model = agents.modelOf(agent).source;
-  return sha256(JSON.stringify([origin, { ...sheet, model }, instruction, outputs, evidence, withoutTools]));
+  return sha256(JSON.stringify([origin, sheets, model, instruction, outputs, evidence, withoutTools]));
 }
 
 /** The headers under which these batches wrote each of `headers`. */
@@ -136,8 +138,10 @@ export async function discardBatch({ home, store, batches, items }: Parts, id: s
 
 /** The tools that would stop an item to ask. */
 export function toolsThatAsk({ agents, gate }: Parts, { agent, terms }: BatchRecord): string[] {
-  const offered = terms.withoutTools ? [] : agents.usableTools(agent);
-  return offered.filter((tool) => gate.wouldAsk(agent, tool, terms.grant)).map(({ name }) => name);
+  const asking = (terms.withoutTools ? [] : agents.teamOf(agent)).flatMap(({ id }) =>
+    agents.usableTools(id).filter((tool) => gate.wouldAsk(id, tool, terms.grant)),
+  );
+  return [...new Set(asking.map(({ name }) => name))];
 }
 
 export function announcePlan(parts: Parts, batch: BatchRecord, call: Pick<OperationCall, "notice">): void {

@@ -30,7 +30,8 @@ export function sizeToMachine(
     model.trainedContext,
     wanted.contextTokens ?? Math.min(USUAL_CONTEXT, share),
   );
-  const slots =
-    wanted.slots ?? Math.max(1, Math.min(8, Math.max(2, cores), Math.floor(tokens / contextTokens)));
+  // Even on two cores, an engine evaluates four short prompts together much faster than in turn.
+  const affordable = Math.floor(tokensIn(Math.min(spare, memory * 0.3)) / contextTokens);
+  const slots = wanted.slots ?? Math.max(1, Math.min(8, Math.max(4, cores), affordable));
   return { contextTokens, slots };
 }

@@ -3,7 +3,7 @@ import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync } from "nod
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { findProgram } from "#kernel";
-import { bootCoder, DEVELOPER, isAlive, tempFolder } from "#testing";
+import { bootCoder, DEVELOPER, isAlive, signedPolicy, tempFolder } from "#testing";
 
 /** A PATH of a few programs, on which `bwrap` is absent or is this script. The real one is in the system tests. */
 function pathWith(bwrap?: string) {
@@ -14,6 +14,26 @@ function pathWith(bwrap?: string) {
 }
 const PASSES_THROUGH = 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"';
 const onLinux = it.runIf(process.platform === "linux");
+
+describe("a policy", () => {
+  onLinux("that limits connections refuses code without a sandbox", async () => {
+    const { use } = await bootCoder({
+      policy: signedPolicy('[connections]\nremote = "deny"'),
+      env: { PATH: pathWith() },
+    });
+    expect(await use("bash_executor", { command: "echo a" })).toEqual({
+      result: expect.stringContaining("without a sandbox"),
+    });
+  });
+
+  onLinux("that denies writing gives code its folders read-only", async () => {
+    const policy = signedPolicy('[families]\ndeny = ["write_or_delete"]');
+    const { use } = await bootCoder({ policy, env: { PATH: pathWith(PASSES_THROUGH) } });
+    expect((await use("bash_executor", { command: "echo a" })).question.reason).toContain(
+      "can change none of your files",
+    );
+  });
+});
 
 describe("the question", () => {
   onLinux("is waived only for whole words of one simple command", async () => {

@@ -11,6 +11,7 @@ import {
   logService,
   operationsPoint,
   permissionsService,
+  policyService,
   runtimeService,
   toApolliaError,
   toolsPoint,
@@ -39,6 +40,7 @@ export const execPlugin = definePlugin({
     events: eventsService,
     runtime: runtimeService,
     permissions: permissionsService,
+    policy: policyService,
     tools: toolsPoint,
     operations: operationsPoint,
     agents: agentsService,
@@ -46,7 +48,7 @@ export const execPlugin = definePlugin({
     python: pythonService,
   },
   setup(
-    { home, config, log, events, runtime, permissions, tools, operations, agents, sandbox, python },
+    { home, config, log, events, runtime, permissions, policy, tools, operations, agents, sandbox, python },
     lifecycle,
   ) {
     const environments = join(home.root, "python", "agents");
@@ -70,6 +72,7 @@ export const execPlugin = definePlugin({
       ...execTools({
         sandbox,
         permissions,
+        policy,
         env: runtime.env,
         seconds: config.get(execSection).timeout_secs,
         environmentOf: (agent) => python.prepare(folderOf(agent)),

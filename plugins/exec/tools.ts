@@ -1,6 +1,14 @@
 import { delimiter } from "node:path";
 import * as z from "zod";
-import { ApolliaError, defineTool, findProgram, type Permissions, type Tool, type ToolScope } from "#kernel";
+import {
+  ApolliaError,
+  defineTool,
+  findProgram,
+  type Permissions,
+  type Policy,
+  type Tool,
+  type ToolScope,
+} from "#kernel";
 import type { Launch, Reach, Sandbox, VirtualEnvironment } from "#plugins/sandbox";
 import { isSimpleCommand } from "./simple-command.ts";
 import { supervise } from "./supervise.ts";
@@ -8,6 +16,7 @@ import { supervise } from "./supervise.ts";
 interface ToolParts {
   sandbox: Sandbox;
   permissions: Permissions;
+  policy: Policy;
   env: NodeJS.ProcessEnv;
   seconds: number;
   environmentOf(agent: string): Promise<VirtualEnvironment>;
@@ -41,15 +50,16 @@ function findBash(env: NodeJS.ProcessEnv): string | undefined {
   throw new ApolliaError("tool_refused", "bash is not installed. The person can install Git for Windows.");
 }
 
-export function execTools({ sandbox, permissions, env, seconds, environmentOf }: ToolParts): Tool[] {
+export function execTools({ sandbox, permissions, policy, env, seconds, environmentOf }: ToolParts): Tool[] {
   function reachOf({ agent, folders }: ToolScope): Reach {
     const deniedTo = (name: string): string[] =>
       permissions
         .rulesFor(agent, { name })
         .filter(({ effect }) => effect === "deny")
         .flatMap(({ prefix }) => prefix ?? folders.map(({ path }) => path));
+    const mayWrite = !policy.rules?.families.deny.includes("write_or_delete");
     return {
-      folders,
+      folders: folders.map(({ path, write }) => ({ path, write: write && mayWrite })),
       hidden: deniedTo("file_read"),
       readOnly: ["file_write", "file_edit"].flatMap(deniedTo),
     };
@@ -84,6 +94,7 @@ export function execTools({ sandbox, permissions, env, seconds, environmentOf }:
         value: command,
         simple: sandbox.status().works && isSimpleCommand(command),
         effect: describeEffect(scope),
+        unconfined: !sandbox.status().works,
       }),
       async run({ command }, _subject, scope) {
         const bash = findBash(env);
@@ -99,7 +110,12 @@ export function execTools({ sandbox, permissions, env, seconds, environmentOf }:
       family: "execute_code",
       input: z.strictObject({ code: source(LONGEST_CODE) }),
       subjectKind: "text",
-      subject: ({ code }, scope) => ({ kind: "text", value: code, effect: describeEffect(scope) }),
+      subject: ({ code }, scope) => ({
+        kind: "text",
+        value: code,
+        effect: describeEffect(scope),
+        unconfined: !sandbox.status().works,
+      }),
       async run({ code }, _subject, scope) {
         const { python, programFolders } = await environmentOf(scope.agent);
         // -I: a json.py in the working folder must not stand in for the module that the approved code names.

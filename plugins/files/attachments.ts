@@ -1,4 +1,11 @@
-import { ApolliaError, type Home, matchReserved, type Permissions, resolveRealPath } from "#kernel";
+import {
+  ApolliaError,
+  type Home,
+  matchReserved,
+  type Permissions,
+  resolveRealPath,
+  toApolliaError,
+} from "#kernel";
 import type { AttachmentReader } from "#plugins/agents";
 import { createRenderer, type Documents } from "#plugins/documents";
 
@@ -16,10 +23,15 @@ export function attachmentReader(
       if (isReserved(path) || permissions.hiddenFrom(agent)(path))
         throw new ApolliaError(
           "tool_refused",
-          `${file} is denied to "${agent}" by a rule, or is in Apollia's data folder.`,
+          `${file} is denied to "${agent}" by a rule or by the policy, or is in Apollia's data folder.`,
         );
       const render = createRenderer();
-      for await (const blocks of documents.read(path, {}, signal)) yield blocks.map(render).join("");
+      try {
+        for await (const blocks of documents.read(path, {}, signal)) yield blocks.map(render).join("");
+      } catch (error) {
+        const { code, message } = toApolliaError(error);
+        throw new ApolliaError(code, `${file}: ${message}`, { cause: error });
+      }
     },
   };
 }

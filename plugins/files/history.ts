@@ -1,6 +1,6 @@
 import { existsSync, lstatSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Events, InTurn, Journal, Store } from "#kernel";
+import { ApolliaError, type Events, type InTurn, type Journal, type Store } from "#kernel";
 import { type Copies, hashOf } from "./undo-copies.ts";
 import type { Author, UndoRecords, Write } from "./undo-records.ts";
 
@@ -58,7 +58,13 @@ export async function recordWrite(
   );
   try {
     if (copy) {
-      await copies.expire(copy.hash);
+      if (!(await copies.expire(copy.hash))) {
+        if (!copies.has(copy.hash)) await store.commit(() => copies.unlist(copy.hash));
+        throw new ApolliaError(
+          "tool_failed",
+          "There is no room to keep the file's earlier content, so it was left alone. The person can raise undo.max_size_mb.",
+        );
+      }
       await copies.keep(copy.hash, copy.bytes);
     }
     await write(tagOf({ task, id }));

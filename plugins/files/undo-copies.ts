@@ -26,7 +26,9 @@ export const undoSection = defineSection("undo", {
     .min(1)
     .max(1_000_000)
     .default(2000)
-    .describe("The most that those copies take together. Past it, the oldest go first."),
+    .describe(
+      "The most that those copies take together. Past it the oldest go first, and if all are under a day old, a write fails.",
+    ),
 });
 
 export const hashOf = (content: string | Uint8Array): string => digest("sha256", content);
@@ -35,12 +37,13 @@ export const hashOf = (content: string | Uint8Array): string => digest("sha256",
 export interface Copies {
   /** Inside a store change, and before `keep`, so that a crash leaves no copy that nothing would expire. */
   list(hash: string, size: number): void;
+  unlist(hash: string): void;
   /** Resolves once the copy is on the disk. */
   keep(hash: string, bytes: Buffer): Promise<void>;
   has(hash: string): boolean;
   read(hash: string): Promise<Buffer>;
-  /** Deletes what is past the age or the cap. `spared` stays, even if it is larger than the cap by itself. */
-  expire(spared?: string): Promise<void>;
+  /** Deletes what is past the age or the cap. `spared` stays, even if it is larger than the cap by itself. False if the last day's copies alone pass the cap. */
+  expire(spared?: string): Promise<boolean>;
   /** Deletes the half-written copies that a crash left. */
   sweep(): Promise<void>;
 }
@@ -63,6 +66,7 @@ export function createCopies(home: Home, store: Store, config: Config): Copies {
 
   return {
     list: (hash, size) => void upsert.run(hash, size, store.changeTime()),
+    unlist: (hash) => void unlist.run(hash),
     has: (hash) => sizeOf(hash) !== undefined,
     read: (hash) => readFile(join(folder, hash)),
     async keep(hash, bytes) {
@@ -75,7 +79,9 @@ export function createCopies(home: Home, store: Store, config: Config): Copies {
       const limit = Date.now() - retention_days * DAY_MS;
       for (;;) {
         const copy = oldest.get(spared);
-        if (!copy || (copy.usedAt > limit && (total.get() ?? 0) <= max_size_mb * 1e6)) return;
+        if (!copy || (copy.usedAt > limit && (total.get() ?? 0) <= max_size_mb * 1e6)) return true;
+        // Otherwise a run could push out its own copies, and make changes that cannot be undone without asking.
+        if (copy.usedAt > Date.now() - DAY_MS) return false;
         await rm(join(folder, copy.hash), { force: true });
         await store.commit(() => unlist.run(copy.hash));
       }

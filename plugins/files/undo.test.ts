@@ -178,13 +178,17 @@ describe("task undo", () => {
     const { act, undo, database, home, copies, read } = await bootUndo(files, {
       config: "[undo]\nmax_size_mb = 1\n",
     });
-    const id = await act(...Object.keys(files).map((name) => write(name, "new")));
+    const older = await act(write("a", "new"), write("b", "new"));
+    expect([read("a"), read("b")]).toEqual(["new", files.b]);
+    database.prepare("UPDATE undo_copies SET usedAt = usedAt - 2 * 86400000").run();
+    const id = await act(...["b", "c", "d"].map((name) => write(name, "new")));
+    expect(actionsOf(await undo(older))).toEqual(["expired"]);
     database
       .prepare("UPDATE undo_copies SET usedAt = usedAt - 31 * 86400000 WHERE hash = ?")
       .run(hashOf("c"));
     writeFileSync(join(home.root, "undo", hashOf("d")), "?");
     const result = await undo(id);
-    expect([result.ok, ...actionsOf(result)]).toEqual([false, "expired", "restore", "expired", "leave"]);
+    expect([result.ok, ...actionsOf(result)]).toEqual([false, "restore", "expired", "leave"]);
     expect([copies().length, ...["a", "c", "d"].map(read)]).toEqual([2, "new", "new", "new"]);
   });
 

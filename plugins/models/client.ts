@@ -28,6 +28,7 @@ export function createModel(name: string, backend: Backend, retry: RetryPolicy =
     name,
     contextTokens: backend.contextTokens,
     slots: backend.slots,
+    remote: backend.remote,
     async complete(request, signal, onDelta) {
       const endpoint = await backend.acquire(signal);
       try {

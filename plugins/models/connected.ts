@@ -51,6 +51,7 @@ export function connectedKind(egress: Egress, secrets: Secrets, policy: Policy):
       return {
         contextTokens,
         slots,
+        remote: !isLoopback(endpoint.url.hostname),
         async acquire() {
           if (secret) key ??= await secrets.get(secret);
           return { ...endpoint, key };

@@ -73,6 +73,8 @@ export interface Capacity {
 }
 
 export interface Model extends Capacity {
+  /** It runs beyond this machine. */
+  readonly remote?: boolean;
   readonly name: string;
   /** Where it runs or came from, which changes when its name is given to another model. */
   readonly source?: string;
@@ -95,6 +97,7 @@ export interface Endpoint {
 }
 
 export interface Backend extends Capacity {
+  readonly remote?: boolean;
   acquire(signal: AbortSignal): Promise<Endpoint>;
 }
 

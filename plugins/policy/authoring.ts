@@ -9,8 +9,11 @@ import {
   createSigningKey,
   defineStandalone,
   fingerprintOf,
+  type Installation,
   nameField,
+  type OperationCall,
   POLICY_FILE,
+  type Policy,
   pathField,
   prepareHome,
   publisherField,
@@ -20,6 +23,17 @@ import {
   signPolicyFiles,
 } from "#kernel";
 import { TEMPLATE } from "./template.ts";
+
+/** Throws on a lock with a wrong value, and tells of one on a setting that this build lacks. */
+export function checkLocks(
+  rules: NonNullable<Policy["rules"]>,
+  installation: Installation,
+  call: OperationCall,
+): void {
+  const locks = resolveLocks(rules, installation);
+  for (const setting of Object.keys(rules.settings).filter((wanted) => !(wanted in locks)))
+    call.notice(`This build has no setting ${setting}, so that lock has no effect here. Check its spelling.`);
+}
 
 const keyName = nameField.default("policy").describe("The signing key's name.");
 const draftFolder = pathField("The folder of the draft.");
@@ -91,13 +105,9 @@ export const authoringOperations: StandaloneOperation[] = [
           `There is no signing key named "${name}". Run: apollia-os policy keygen ${name}`,
         );
       }
-      const signed = await signPolicyFiles(folder, { key, publisher }, (rules) => {
-        const locks = resolveLocks(rules, installation);
-        for (const setting of Object.keys(rules.settings).filter((wanted) => !(wanted in locks)))
-          call.notice(
-            `This build has no setting ${setting}, so that lock has no effect here. Check its spelling.`,
-          );
-      });
+      const signed = await signPolicyFiles(folder, { key, publisher }, (rules) =>
+        checkLocks(rules, installation, call),
+      );
       const systemFolder = installation.policy.folder;
       return { folder, ...signed, fingerprint: fingerprintOf(key.publicKey), systemFolder };
     },

@@ -10,9 +10,8 @@ import {
   POLICY_FILES,
   pathField,
   policySummarySchema,
-  resolveLocks,
 } from "#kernel";
-import { authoringOperations } from "./authoring.ts";
+import { authoringOperations, checkLocks } from "./authoring.ts";
 
 const anyTable = z.record(z.string(), z.unknown());
 
@@ -43,12 +42,12 @@ const verifyOperation = defineStandalone({
     ),
   }),
   command: { arguments: ["folder"], say: "{checks}", columns: ["name", "status", "detail"] },
-  async handler(input, _call, installation) {
+  async handler(input, call, installation) {
     const { folder: system, owner } = installation.policyLocation;
     const folder = input.folder ?? system;
     const { hash, signer, rules, signatureProblem, ...found } = await inspectPolicyFiles(folder);
     try {
-      if (rules) resolveLocks(rules, installation);
+      if (rules) checkLocks(rules, installation, call);
     } catch (error) {
       found.schemaProblem = messageOf(error);
     }
