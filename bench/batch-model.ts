@@ -1,15 +1,11 @@
 // A batch on a real model, beside a plain AI SDK loop on the same llama-server with its default settings.
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { get } from "node:http";
-import { type AddressInfo, createServer } from "node:net";
-import { availableParallelism, tmpdir } from "node:os";
-import { basename, join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
+import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
-import { built, node } from "./contenders.ts";
+import { built } from "./contenders.ts";
 import { figures, goal, heading } from "./measure.ts";
+import { apollia, importModel, modelName, scratch, withPlainServer } from "./real-model.ts";
 import { INSTRUCTION, MISSION, MOST_TOKENS, makeTickets, TOPICS } from "./tickets.ts";
 
 interface Outcome {
@@ -17,19 +13,8 @@ interface Outcome {
   usage: { promptTokens: number; cachedTokens: number; completionTokens: number };
 }
 
-const { BENCH_MODEL: modelFile, BENCH_ENGINE: engine = "llama-server", BENCH_ROWS = "200" } = process.env;
-if (!modelFile)
-  throw new Error(
-    "Set BENCH_MODEL to a GGUF file, and BENCH_ENGINE to llama-server unless it is on the PATH.",
-  );
+const { BENCH_ROWS = "200" } = process.env;
 const tickets = makeTickets(Number(BENCH_ROWS));
-const scratch = mkdtempSync(join(tmpdir(), "apollia-bench-"));
-const env = { APOLLIA_HOME: join(scratch, "home"), APOLLIA_SECRETS: "age", APOLLIA_DESKTOP: "none" };
-const apollia = (...args: string[]): string => node([built("dist/cli.js"), ...args], env);
-process.on("exit", () => {
-  apollia("stop");
-  rmSync(scratch, { recursive: true });
-});
 
 /** The clock starts with the model loaded and no prompt cached. */
 async function timed(work: () => Promise<Outcome>): Promise<Outcome & { rate: number }> {
@@ -38,27 +23,11 @@ async function timed(work: () => Promise<Outcome>): Promise<Outcome & { rate: nu
   return { ...outcome, rate: (tickets.length * 60_000) / (performance.now() - start) };
 }
 
-async function isLoaded(origin: string): Promise<boolean> {
-  const [response] = await once(get(`${origin}/health`), "response").catch(() => []);
-  return response?.resume().statusCode === 200;
-}
-
-async function runPeer(concurrency: number): Promise<Outcome & { rate: number }> {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address() as AddressInfo;
-  await once(probe.close(), "close");
-  // Its one changed setting: left alone, it counts the host's cores rather than those that it may use.
-  const args = ["--model", modelFile ?? "", "--port", port, "--threads", availableParallelism()].map(String);
-  const server = spawn(engine, args, { stdio: "ignore" });
-  const origin = `http://127.0.0.1:${port}`;
-  try {
-    while (server.exitCode === null && !(await isLoaded(origin))) await delay(100);
-    const script = [built("peers/ai-sdk-batch.js"), `${origin}/v1`, BENCH_ROWS, String(concurrency)];
-    return await timed(async () => JSON.parse((await promisify(execFile)(process.execPath, script)).stdout));
-  } finally {
-    server.kill();
-  }
+function runPeer(concurrency: number): Promise<Outcome & { rate: number }> {
+  return withPlainServer((baseUrl) => {
+    const script = [built("peers/ai-sdk-batch.js"), baseUrl, BENCH_ROWS, String(concurrency)];
+    return timed(async () => JSON.parse((await promisify(execFile)(process.execPath, script)).stdout));
+  });
 }
 
 const source = join(scratch, "tickets.csv");
@@ -66,9 +35,7 @@ writeFileSync(
   source,
   `Reference,Message\n${tickets.map(({ reference, message }) => `${reference},"${message}"\n`).join("")}`,
 );
-apollia("config", "set", "api.port", "0");
-if (engine !== "llama-server") apollia("config", "set", "engines.gguf", engine);
-apollia("model", "import", modelFile, "--yes");
+importModel();
 apollia("agent", "create", "sorter", "--mission", MISSION);
 apollia("agent", "set", "sorter", "max_tokens", String(MOST_TOKENS));
 apollia("run", "apollia", "Say hello in one word.");
@@ -104,12 +71,7 @@ const accuracy = ({ answers }: Outcome): number =>
   (100 * tickets.filter(({ topic }, index) => answers[index] === topic).length) / tickets.length;
 const perRow = (count: (usage: Outcome["usage"]) => number): number[] =>
   all.map(({ usage }) => count(usage) / tickets.length);
-heading([
-  `${tickets.length} rows on ${basename(modelFile)}`,
-  "Apollia",
-  "AI SDK, in turn",
-  `AI SDK, ${slots} at once`,
-]);
+heading([`${tickets.length} rows on ${modelName}`, "Apollia", "AI SDK, in turn", `AI SDK, ${slots} at once`]);
 figures(
   "Rows a minute",
   all.map(({ rate }) => rate),
