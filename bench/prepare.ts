@@ -8,8 +8,17 @@ const BENCH = join(ROOT, "bench");
 const OUTPUT = join(BENCH, ".build");
 const SUBJECTS = ["agents", "documents", "batches", "journal"];
 /** These take a real model, so they run only when named. */
-const ON_REQUEST = ["batch-model"];
-const PEERS = ["ai-sdk", "pi", "read-excel-file", "unpdf", "tesseract", "exceljs-column", "ai-sdk-batch"];
+const ON_REQUEST = ["batch-model", "tool-use"];
+const PEERS = [
+  "ai-sdk",
+  "pi",
+  "read-excel-file",
+  "unpdf",
+  "tesseract",
+  "exceljs-column",
+  "ai-sdk-batch",
+  "ai-sdk-tools",
+];
 const NODE = join(BENCH, "node_modules/node/bin/node");
 
 if (!existsSync(NODE)) npm(["rebuild", "node"], BENCH);
