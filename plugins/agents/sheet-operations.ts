@@ -186,11 +186,11 @@ export function sheetOperations({
     defineOperation({
       name: "agent.remove",
       summary:
-        "Remove an agent with its rules and consents. Its unfinished tasks are canceled, and its past ones stay.",
+        "Remove an agent with its rules, consents and memory. Its unfinished tasks are canceled, and its past ones stay.",
       route: "DELETE /agents/{id}",
       input: z.strictObject({ id: agentField }),
       output: z.object({ id: z.string() }),
-      command: { arguments: ["id"], say: "Removed {id}." },
+      command: { arguments: ["id"], say: "Removed {id}, with its rules, consents and memory." },
       async handler({ id }) {
         if (!sheets.get(id).builtIn) await setEnabled(id, false);
         await sheets.remove(id);
