@@ -56,6 +56,7 @@ export const ERRORS = {
   model_unreachable: runtime(502, "The model's server does not answer."),
   model_failed: runtime(502, "The model's server answered with an error."),
   model_reply_invalid: runtime(502, "The model's reply is empty or malformed."),
+  plan_invalid: runtime(502, "The model gave no valid plan in two tries."),
   model_reply_cut: runtime(502, "The model's reply stopped at its token limit."),
   context_exceeded: runtime(413, "The request does not fit the model's context, even with history removed."),
   download_refused: runtime(502, "The model hub refused the download or does not have the file."),
