@@ -18,6 +18,13 @@ export interface RunControls {
   /** Names this run, nested or not, across its waits. It starts with `task`. */
   readonly key: string;
   readonly task: string;
+  /** For a nested run, the calls that led to it. */
+  readonly within?: string;
+  readonly signal: AbortSignal;
+  /** The task asks that its first step be a tool call. */
+  readonly requireTool: boolean;
+  /** This stretch follows a wait inside `act` or `proceed`. */
+  readonly hasOpenCall: boolean;
   /** With the tier that holds for this message. */
   readonly sheet: Sheet;
   readonly message: string;
@@ -29,6 +36,10 @@ export interface RunControls {
     request: string,
     schema: z.ZodType<T>,
   ): Promise<{ value: T } | { misfit: string }>;
+  /** Like `consult`, for a reply in prose. */
+  draft(request: string): Promise<string>;
+  /** Ends the run with this text, which joins the history as the model's answer. */
+  conclude(text: string): RunOutcome;
   /** Adds a call to the history, as if the model had made it, and runs it. */
   act(name: string, input: unknown): Promise<ToolResult | Wait>;
   /** After a wait inside `act`: finishes that call. */
@@ -36,7 +47,7 @@ export interface RunControls {
   /** Adds a remark to the history, which the model reads next. */
   note(text: string): void;
   /** The ordinary loop, from the history so far, until the model answers. */
-  proceed(options?: { withoutTools: boolean }): Promise<RunOutcome>;
+  proceed(): Promise<RunOutcome>;
   /** Tells those who follow the task. */
   notice(text: string): void;
   /** A question of kind `plan`, to return in a `Wait`. `name` is unique within the run. */
@@ -48,6 +59,8 @@ export interface RunControls {
 /** Runs the agents whose `planning` is not `never`, except as the items of a batch. */
 export interface Planner {
   readonly name: string;
+  /** A run that has a plan stays with its planner, even if the sheet changes during a wait. */
+  hasPlan(key: string): boolean;
   run(controls: RunControls): Promise<RunOutcome>;
 }
 

@@ -1,5 +1,13 @@
-import { approvalKey, createId, type ToolResult, toJsonSchema } from "#kernel";
-import type { Message } from "#plugins/models";
+import {
+  ApolliaError,
+  approvalKey,
+  codeOf,
+  createId,
+  messageOf,
+  type ToolResult,
+  toJsonSchema,
+} from "#kernel";
+import type { Message, ModelReply, ModelRequest } from "#plugins/models";
 import type { Frame, RunParts } from "./frame.ts";
 import { fitWindow, type Run, runCalls, runLoop } from "./loop.ts";
 import type { RunControls, Wait } from "./planning.ts";
@@ -12,12 +20,14 @@ function withRequest(history: Message[], request: string): Message[] {
   return [...history.slice(0, -1), { ...last, content: `${last.content}\n\n${request}` }];
 }
 
+export const runKey = ({ within, thread, task }: Frame): string => (within ? thread : task.id);
+
 export function createControls(
-  { store, approvals, sheets, messages }: RunParts,
+  { store, journal, approvals, sheets, messages }: RunParts,
   frame: Frame,
   run: Run,
 ): RunControls {
-  const { task, agent, within } = frame;
+  const { task, agent, within, budget } = frame;
   const sheet = sheets.get(agent);
   const keyOf = (name: string): string => approvalKey(within, `plan ${name}`);
 
@@ -26,25 +36,76 @@ export function createControls(
     return results[0] ?? { questions };
   }
 
+  async function askAside(
+    purpose: string,
+    request: string,
+    schema?: ModelRequest["schema"],
+  ): Promise<ModelReply> {
+    // The tools are not sent, which gives their room back.
+    const freed =
+      JSON.stringify(run.request.tools).length - JSON.stringify(schema ? toJsonSchema(schema) : "").length;
+    for (let room = run.room + freed / 3 - estimateTokens(request); ; room = run.window.tokens() * 0.6) {
+      fitWindow(run, Math.floor(room));
+      const history = withRequest(run.window.messages(), request);
+      try {
+        return await run.consult(purpose, {
+          ...run.request,
+          tools: [],
+          requireTool: false,
+          schema,
+          messages: history,
+        });
+      } catch (error) {
+        // The server counts exactly, where the window only estimates. The step is spent, so the journal must show it.
+        if (codeOf(error) !== "context_exceeded") throw error;
+        const failure = { task: task.id, within, agent, model: run.model.name, step: budget.spent().steps };
+        store.defer(() => journal.append("model.failed", { ...failure, error: "context_exceeded" }));
+      }
+    }
+  }
+
   return {
-    key: within ? frame.thread : task.id,
+    key: runKey(frame),
     task: task.id,
+    within,
+    signal: budget.signal,
+    requireTool: task.terms.requireTool && !within,
+    hasOpenCall: run.window.unanswered().length > 0,
     sheet: { ...sheet, autonomy: task.terms.autonomy ?? sheet.autonomy },
     message: messages.first(frame.thread, task.id)?.content ?? "",
     tools: run.caller.tools(),
     async consult(purpose, request, schema) {
-      fitWindow(run, run.room - estimateTokens(request) - JSON.stringify(toJsonSchema(schema)).length / 3);
-      const history = withRequest(run.window.messages(), request);
-      const { value, misfit } = await run.consult(purpose, {
-        ...run.request,
-        tools: [],
-        requireTool: false,
-        schema,
-        messages: history,
-      });
-      return value === undefined ? { misfit: misfit ?? "It is not JSON." } : { value: value as never };
+      try {
+        const { value, misfit } = await askAside(purpose, request, schema);
+        return value === undefined ? { misfit: misfit ?? "It is not JSON." } : { value: value as never };
+      } catch (error) {
+        if (!/^model_reply_(cut|invalid)$/.test(codeOf(error))) throw error;
+        return { misfit: messageOf(error) };
+      }
+    },
+    async draft(request) {
+      const { text } = await askAside("answer", request);
+      if (text.trim()) return text;
+      throw new ApolliaError(
+        "model_reply_invalid",
+        `The model gave no answer. See what was done: apollia-os task plan ${task.id}`,
+      );
+    },
+    conclude(content) {
+      for (const { id } of run.window.unanswered())
+        run.record({
+          role: "tool",
+          callId: id,
+          status: "failed",
+          content: "This call may or may not have run.",
+        });
+      run.record({ role: "assistant", content, calls: [] });
+      run.onDelta("text", content);
+      return { output: content };
     },
     act(name, input) {
+      // Throws before the history holds a call that the budget cannot cover.
+      if (budget.spent().toolCalls >= task.terms.limit.toolCalls) budget.spendToolCall();
       run.record({
         role: "assistant",
         content: "",
@@ -54,10 +115,7 @@ export function createControls(
     },
     resumeAct: () => finishCall(true),
     note: (content) => run.record({ role: "notice", content }),
-    proceed: (options) =>
-      runLoop(
-        options?.withoutTools ? { ...run, request: { ...run.request, tools: [], requireTool: false } } : run,
-      ),
+    proceed: () => runLoop(run),
     notice: (text) => run.onDelta("notice", text),
     ask: (name, shown) => ({
       kind: "plan",

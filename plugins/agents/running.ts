@@ -3,7 +3,7 @@ import type { Frame, RunParts } from "./frame.ts";
 import { runLoop } from "./loop.ts";
 import type { RunOutcome } from "./planning.ts";
 import { assembleRun } from "./run-assembly.ts";
-import { createControls } from "./run-controls.ts";
+import { createControls, runKey } from "./run-controls.ts";
 import { summariseIfCrowded } from "./summarising.ts";
 
 export const noPlanner = (): ApolliaError =>
@@ -17,9 +17,10 @@ export async function runAgent(parts: RunParts, frame: Frame): Promise<RunOutcom
   let run = assembleRun(parts, frame);
   if (frame.task.conversation && (await summariseIfCrowded(parts, frame, run)))
     run = assembleRun(parts, frame);
-  const isPlanned = !frame.task.batch && parts.sheets.get(frame.agent).planning !== "never";
-  if (!isPlanned) return runLoop(run);
+  if (frame.task.batch) return runLoop(run);
   const [planner] = parts.planners.list();
+  if (parts.sheets.get(frame.agent).planning === "never" && !planner?.hasPlan(runKey(frame)))
+    return runLoop(run);
   if (!planner) throw noPlanner();
   return planner.run(createControls(parts, frame, run));
 }
