@@ -29,7 +29,6 @@ it("gives a coded error for each wrong request", async () => {
     ["agent.create", { id: "Bad Id", mission: "x" }, "invalid_input"],
     ["agent.create", { id: "a", mission: "x", access: ["file_raed"] }, "invalid_input"],
     ["agent.create", { id: "a", mission: "x", model: "absent" }, "model_not_found"],
-    ["agent.create", { id: "a", mission: "x", planning: "always" }, "feature_unavailable"],
     ["agent.create", { id: "a", mission: "x", sources: ["absent"] }, "not_found"],
     ["agent.set", { id: "apollia", field: "temperature", value: "hot" }, "invalid_input"],
     ["agent.grant", { id: "apollia", folder: home.root }, "invalid_input"],

@@ -5,6 +5,7 @@ export * from "./coder.ts";
 export * from "./command-line.ts";
 export * from "./files.ts";
 export * from "./jobs.ts";
+export * from "./planned-runs.ts";
 export * from "./policy.ts";
 export * from "./scripted-model.ts";
 export * from "./scripted-reader.ts";
