@@ -6,7 +6,7 @@ import { npm, QUIET, ROOT, run } from "../scripts/bootstrap.mjs";
 
 const BENCH = join(ROOT, "bench");
 const OUTPUT = join(BENCH, ".build");
-const SUBJECTS = ["agents", "documents", "batches", "journal"];
+const SUBJECTS = ["agents", "documents", "batches", "journal", "memory"];
 /** These take a real model, so they run only when named. */
 const ON_REQUEST = ["batch-model", "tool-use"];
 const PEERS = [

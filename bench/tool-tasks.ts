@@ -7,7 +7,7 @@ export const MISSION =
 export const MOST_STEPS = 4;
 export const MOST_TOKENS = 80;
 /** A side begins no task after this, so that a model that rambles cannot hold the benchmark up. */
-const SIDE_MS = 6 * 60_000;
+const SIDE_MS = 12 * 60_000;
 
 const FILES: Record<string, string> = {
   "office.txt": "Door code: 4827\nClosed on: Thursday\n",

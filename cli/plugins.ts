@@ -7,14 +7,17 @@ import { enginesPlugin } from "../plugins/engines/plugin.ts";
 import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
 import { execPlugin } from "../plugins/exec/plugin.ts";
 import { filesPlugin } from "../plugins/files/plugin.ts";
+import { memoryPlugin } from "../plugins/memory/plugin.ts";
 import { modelLibraryPlugin } from "../plugins/model-library/plugin.ts";
 import { modelsPlugin } from "../plugins/models/plugin.ts";
 import { notificationsPlugin } from "../plugins/notifications/plugin.ts";
 import { permissionsPlugin } from "../plugins/permissions/plugin.ts";
+import { plansPlugin } from "../plugins/plans/plugin.ts";
 import { policyPlugin } from "../plugins/policy/plugin.ts";
 import { sandboxPlugin } from "../plugins/sandbox/plugin.ts";
 import { settingsPlugin } from "../plugins/settings/plugin.ts";
 import { sourcesPlugin } from "../plugins/sources/plugin.ts";
+import { telemetryPlugin } from "../plugins/telemetry/plugin.ts";
 import { triggersPlugin } from "../plugins/triggers/plugin.ts";
 import { webPlugin } from "../plugins/web/plugin.ts";
 import { READER_PLUGINS } from "./reader-plugins.ts";
@@ -34,6 +37,8 @@ export const PLUGINS: readonly Plugin[] = [
   llamaPlugin,
   modelLibraryPlugin,
   agentsPlugin,
+  plansPlugin,
+  memoryPlugin,
   permissionsPlugin,
   sourcesPlugin,
   sandboxPlugin,
@@ -42,4 +47,5 @@ export const PLUGINS: readonly Plugin[] = [
   batchesPlugin,
   triggersPlugin,
   notificationsPlugin,
+  telemetryPlugin,
 ];

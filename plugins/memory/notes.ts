@@ -20,7 +20,8 @@ export const NOTES_MIGRATION = `
     UNIQUE (space, key, kind, occasion)
   ) STRICT;
   CREATE INDEX memory_notes_in_order ON memory_notes (space);
-  CREATE VIRTUAL TABLE memory_terms USING fts5 (title, value, content = '', contentless_delete = 1, tokenize = 'ascii');
+  CREATE VIRTUAL TABLE memory_terms USING fts5 (title, value, tokenize = 'ascii');
+  INSERT INTO memory_terms (memory_terms, rank) VALUES ('secure-delete', 1);
   CREATE TRIGGER memory_note_removed AFTER DELETE ON memory_notes BEGIN
     DELETE FROM memory_terms WHERE rowid = old.id;
     UPDATE memory_spaces SET notes = notes - 1, bytes = bytes - octet_length(old.line) WHERE id = old.space;
