@@ -68,6 +68,7 @@ export function createJudge({ permissions, policy, developerMode }: GateParts): 
       agent,
       task,
       batch,
+      within: caller.within,
       thread,
       call: call.id,
       answer: settled?.value ?? undefined,

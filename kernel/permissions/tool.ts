@@ -45,6 +45,8 @@ export interface ToolScope {
   readonly agent: string;
   readonly task: string;
   readonly batch?: string;
+  /** For a nested run, the calls that led to it. With `task`, it tells one run from every other. */
+  readonly within?: string;
   /** What the run's marks are kept under. See `Permissions.marks`. */
   readonly thread: string;
   readonly call: string;
