@@ -85,6 +85,11 @@ export const ERRORS = {
   signature_invalid: runtime(401, "No webhook has that id and that signature."),
   trigger_disabled: usage(409, "The trigger is switched off."),
   trigger_busy: runtime(429, "Too many firings of the trigger wait for their turn."),
+  mailbox_full: runtime(429, "The agent's mailbox holds as many messages as it can."),
+  skill_invalid: usage(
+    422,
+    "The folder is not a skill: its SKILL.md is missing or malformed, or it holds a link.",
+  ),
   notification_failed: runtime(502, "A notification was not delivered."),
   internal: runtime(500, "A fault in Apollia. The runtime's log has the details."),
 } as const satisfies Record<string, ErrorKind>;
