@@ -16,6 +16,8 @@ export function agentWork(sheets: Sheets, tasks: Tasks, tools: Extensions<Tool>)
 
   return {
     name: "agent",
+    list: () =>
+      sheets.list().flatMap(({ id, enabled, mission }) => (enabled ? [{ id, description: mission }] : [])),
     check,
     async start(agent, occasion) {
       check(agent, occasion);

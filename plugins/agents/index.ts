@@ -12,6 +12,7 @@ import { type Model, samplingSchema } from "#plugins/models";
 
 export { type Planner, plannersPoint, type RunControls, type RunOutcome, type Wait } from "./planning.ts";
 export { estimateTokens } from "./token-estimate.ts";
+export { resolveTarget } from "./work-ids.ts";
 
 export const AUTONOMY_TIERS = ["assisted", "supervised", "bounded_autonomous", "long_autonomous"] as const;
 
@@ -163,6 +164,8 @@ export interface Occasion {
 /** A sort of work that can be started by a full id, such as `agent:apollia`, whose first part is this name. */
 export interface WorkKind {
   readonly name: string;
+  /** What can be started now. Each id is the part after the colon. */
+  list(): { id: string; description: string }[];
   /** Throws if `start` could not take this id, this message or these grants. */
   check(id: string, occasion: Occasion): void;
   /** Gives the id of the run, once it is stored. */

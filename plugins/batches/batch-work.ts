@@ -4,6 +4,8 @@ import type { Parts } from "./parts.ts";
 import { draftBatch } from "./preparation.ts";
 import { outcomeOf, type Runner } from "./runner.ts";
 
+const LISTED_BATCHES = 20;
+
 /** `batch:ID`: that batch once more, whole, on its own source or on a file that has arrived. Its grants ended with it. */
 export function batchWork(parts: Parts, runner: Runner): WorkKind {
   function check(id: string, { message, grants }: Occasion): void {
@@ -15,6 +17,8 @@ export function batchWork(parts: Parts, runner: Runner): WorkKind {
 
   return {
     name: "batch",
+    list: () =>
+      parts.batches.list(LISTED_BATCHES).map(({ id, terms }) => ({ id, description: terms.instruction })),
     check,
     async start(id, occasion) {
       check(id, occasion);

@@ -1,9 +1,8 @@
 import { codeOf, type Extensions, type Log, messageOf, type Store, takeTurns, toApolliaError } from "#kernel";
-import type { WorkKind } from "#plugins/agents";
+import { resolveTarget, type WorkKind } from "#plugins/agents";
 import type { Firings, StoredFiring } from "./firings.ts";
 import type { Records } from "./records.ts";
 import type { SeenFiles } from "./seen-files.ts";
-import { resolveTarget } from "./targets.ts";
 import type { Firing, Trigger } from "./trigger.ts";
 
 const MOST_PARALLEL = 16;
