@@ -7,6 +7,7 @@ import { enginesPlugin } from "../plugins/engines/plugin.ts";
 import { llamaPlugin } from "../plugins/engines-llama/plugin.ts";
 import { execPlugin } from "../plugins/exec/plugin.ts";
 import { filesPlugin } from "../plugins/files/plugin.ts";
+import { mailboxPlugin } from "../plugins/mailbox/plugin.ts";
 import { memoryPlugin } from "../plugins/memory/plugin.ts";
 import { modelLibraryPlugin } from "../plugins/model-library/plugin.ts";
 import { modelsPlugin } from "../plugins/models/plugin.ts";
@@ -16,6 +17,7 @@ import { plansPlugin } from "../plugins/plans/plugin.ts";
 import { policyPlugin } from "../plugins/policy/plugin.ts";
 import { sandboxPlugin } from "../plugins/sandbox/plugin.ts";
 import { settingsPlugin } from "../plugins/settings/plugin.ts";
+import { skillsPlugin } from "../plugins/skills/plugin.ts";
 import { sourcesPlugin } from "../plugins/sources/plugin.ts";
 import { telemetryPlugin } from "../plugins/telemetry/plugin.ts";
 import { triggersPlugin } from "../plugins/triggers/plugin.ts";
@@ -39,6 +41,8 @@ export const PLUGINS: readonly Plugin[] = [
   agentsPlugin,
   plansPlugin,
   memoryPlugin,
+  mailboxPlugin,
+  skillsPlugin,
   permissionsPlugin,
   sourcesPlugin,
   sandboxPlugin,
