@@ -230,6 +230,13 @@ describe("reading", () => {
       expect(await use("file_glob", { pattern }), pattern).toBe(found);
   });
 
+  it("looks in subfolders for a bare pattern that matches nothing at the top", async () => {
+    const { use } = await bootTools({ "a.txt": "", "sub/b.txt": "", "sub/c.ini": "" });
+    const found = [];
+    for (const pattern of ["*.txt", "b.txt", "*.ini"]) found.push(await use("file_glob", { pattern }));
+    expect(found).toEqual(["a.txt", "sub/b.txt", "sub/c.ini"]);
+  });
+
   it("gives up on a pattern that backtracks", async () => {
     const { use } = await bootTools({ "a.txt": `${"a".repeat(60)}!` });
     expect(await use("file_grep", { pattern: "(a+)+$" })).toContain("takes too long");

@@ -11,21 +11,21 @@ export interface Findings {
 
 export function collectFindings(scope: ToolScope): Findings {
   const lines: string[] = [];
-  const skipped: string[] = [];
+  const skipped = new Set<string>();
   let room = Math.max(scope.resultLimit - 500, scope.resultLimit / 2);
   return {
     add(line) {
       room -= line.length + 1;
       if (room >= 0) lines.push(line);
     },
-    skip: (path) => void skipped.push(path),
+    skip: (path) => void skipped.add(path),
     isFull: () => room < 0,
     report(whenEmpty, whenFull) {
-      const examples = skipped.slice(0, 3).map((path) => displayPath(path, scope));
+      const examples = [...skipped].slice(0, 3).map((path) => displayPath(path, scope));
       const notes = [
         room < 0 ? `[There is more. ${whenFull}]` : lines.length === 0 && whenEmpty,
-        skipped.length > 0 &&
-          `[${skipped.length} not searched, being missing, unreadable or not text, such as: ${examples.join(", ")}]`,
+        skipped.size > 0 &&
+          `[${skipped.size} not searched, being missing, unreadable or not text, such as: ${examples.join(", ")}]`,
       ];
       return [...lines, ...notes.filter(Boolean)].join("\n");
     },

@@ -50,6 +50,45 @@ export function listTool(confinement: Confinement): Tool {
   });
 }
 
+/** Tells whether it found any. */
+async function matchNames(
+  pattern: string,
+  confinement: Confinement,
+  scope: ToolScope,
+  findings: Findings,
+): Promise<boolean> {
+  const { default: picomatch } = await import("picomatch");
+  const segments = expandTilde(pattern).normalize().replace(/^\.\//, "").split("/");
+  const firstWild = segments.findIndex((segment) => /[*?[{]/.test(segment));
+  const literals = firstWild === -1 ? segments.length : firstWild;
+  const base = segments.slice(0, literals).join("/") || (literals > 0 ? "/" : "");
+  const found = new Set<string>();
+  const add = (path: string): void => {
+    if (!found.has(path)) findings.add(displayPath(path, scope));
+    found.add(path);
+  };
+
+  for (const root of isAbsolute(base) ? [base] : presentRoots(confinement, scope, findings)) {
+    const literal = confinement.locate(resolve(root, base), scope, "read");
+    if (firstWild === -1 && kindOf(literal) === "file" && confinement.isVisible(literal, scope)) add(literal);
+    // The pattern's plain start spares a walk. If it is spelled in another case, all of the pattern is matched instead.
+    const [start, rest] =
+      kindOf(literal) || isAbsolute(base) ? [literal, segments.slice(literals)] : [root, segments];
+    if (kindOf(start) !== "folder") continue;
+    // Parentheses are common in names, and a model never means them as a group.
+    const glob = rest.join("/").replace(/(?<!\\)[()]/g, "\\$&") || "**";
+    const matches = picomatch(glob, { nocase: true, dot: true });
+    const depth = glob.includes("**") ? Infinity : rest.length;
+    const name = ({ path }: Entry): string => relative(start, path).split(sep).join("/").normalize();
+    for await (const files of walkFiles(start, depth, confinement, scope, findings.skip)) {
+      for (const { path } of matchWithinDeadline(() => files.filter((file) => matches(name(file)))))
+        add(path);
+      if (findings.isFull()) break;
+    }
+  }
+  return found.size > 0;
+}
+
 export function globTool(confinement: Confinement): Tool {
   return defineTool({
     ...shared,
@@ -62,41 +101,12 @@ export function globTool(confinement: Confinement): Tool {
       return { kind: "text", value: pattern };
     },
     async run({ pattern }, _subject, scope) {
-      const { default: picomatch } = await import("picomatch");
-      const segments = expandTilde(pattern).normalize().replace(/^\.\//, "").split("/");
-      const firstWild = segments.findIndex((segment) => /[*?[{]/.test(segment));
-      const literals = firstWild === -1 ? segments.length : firstWild;
-      const base = segments.slice(0, literals).join("/") || (literals > 0 ? "/" : "");
       const findings = collectFindings(scope);
-      const found = new Set<string>();
-      const add = (path: string): void => {
-        if (!found.has(path)) findings.add(displayPath(path, scope));
-        found.add(path);
-      };
-
-      for (const root of isAbsolute(base) ? [base] : presentRoots(confinement, scope, findings)) {
-        const literal = confinement.locate(resolve(root, base), scope, "read");
-        if (firstWild === -1 && kindOf(literal) === "file" && confinement.isVisible(literal, scope))
-          add(literal);
-        // The pattern's plain start spares a walk. If it is spelled in another case, all of the pattern is matched instead.
-        const [start, rest] =
-          kindOf(literal) || isAbsolute(base) ? [literal, segments.slice(literals)] : [root, segments];
-        if (kindOf(start) !== "folder") continue;
-        // Parentheses are common in names, and a model never means them as a group.
-        const glob = rest.join("/").replace(/(?<!\\)[()]/g, "\\$&") || "**";
-        const matches = picomatch(glob, { nocase: true, dot: true });
-        const depth = glob.includes("**") ? Infinity : rest.length;
-        const name = ({ path }: Entry): string => relative(start, path).split(sep).join("/").normalize();
-        for await (const files of walkFiles(start, depth, confinement, scope, findings.skip)) {
-          for (const { path } of matchWithinDeadline(() => files.filter((file) => matches(name(file)))))
-            add(path);
-          if (findings.isFull()) break;
-        }
-      }
-      return findings.report(
-        "No file matches. Start the pattern with **/ to look in subfolders.",
-        "Use a narrower pattern.",
-      );
+      const hasFound = await matchNames(pattern, confinement, scope, findings);
+      // A bare name usually means wherever it is.
+      if (!hasFound && !/\/|^~|\*\*/.test(pattern))
+        await matchNames(`**/${pattern}`, confinement, scope, findings);
+      return findings.report("No file matches.", "Use a narrower pattern.");
     },
   });
 }
