@@ -8,14 +8,17 @@ const BY_RIGHTS = ["policy", "rule", "answer", "silence"];
 export function readHistory({ database }: Store): Gate["historyOf"] {
   const select = database
     .prepare<[string], string>(
-      "SELECT body FROM journal WHERE body ->> 'task' = ? AND body ->> 'kind' IN ('tool.started', 'tool.refused')",
+      "SELECT body FROM journal WHERE body ->> 'task' = ? AND body ->> 'kind' IN ('tool.started', 'tool.refused', 'approval.closed')",
     )
     .pluck();
   return (task) => {
-    const entries: { kind: string; tool: string; family: Family; by: string }[] = select
+    const entries: { kind: string; tool: string; family: Family; by: string; outcome?: string }[] = select
       .all(task)
       .map((body) => JSON.parse(body));
-    const refused = entries.filter(({ kind, by }) => kind === "tool.refused" && BY_RIGHTS.includes(by));
+    const refused = entries.filter(
+      ({ kind, by, outcome }) =>
+        outcome === "refuse" || outcome === "expired" || (kind === "tool.refused" && BY_RIGHTS.includes(by)),
+    );
     return {
       acted: entries.some(({ kind, family }) => kind === "tool.started" && changesSomething(family)),
       refused: [...new Set(refused.map(({ tool }) => tool))],

@@ -11,6 +11,8 @@ export interface ContextWindow {
   callsInStep(): number;
   /** Shrinks to at most `limit` tokens. False if even the current message alone is more. */
   fit(limit: number): boolean;
+  /** Whether fitting has taken out a result of the current turn. */
+  hasLostResults(): boolean;
   tokens(): number;
   messages(): Message[];
 }
@@ -132,6 +134,10 @@ export function createContextWindow(): ContextWindow {
     },
     callsInStep: () => rounds.at(-1)?.results.length ?? 0,
     fit,
+    hasLostResults: () =>
+      rounds
+        .slice(rounds.findLastIndex(({ lead }) => lead.role === "user"))
+        .some(({ results }) => results.some((result) => result?.content === REMOVED)),
     tokens: () => total,
     messages() {
       const messages: Message[] = [];

@@ -23,6 +23,7 @@ export interface Run {
   room: number;
   repetition: RepetitionWatch;
   corrected?: boolean;
+  hasReplied(): boolean;
   /** Stores a message and shows it to `window` and `repetition`. */
   record(message: StoredMessage, reply?: ModelReply): void;
   /** A model call beside the loop. It spends a step and is journaled, and its reply does not join the history. */
@@ -72,7 +73,7 @@ export function fitWindow({ window, model }: Run, room: number): void {
 
 async function askModel(run: Run): Promise<ModelReply> {
   const { model, window, caller } = run;
-  const requireTool = run.request.requireTool && caller.budget.spent().steps === 1;
+  const requireTool = run.request.requireTool && !run.hasReplied();
   for (;;) {
     fitWindow(run, run.room);
     try {

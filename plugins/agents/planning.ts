@@ -38,6 +38,8 @@ export interface RunControls {
   ): Promise<{ value: T } | { misfit: string }>;
   /** Like `consult`, for a reply in prose. */
   draft(request: string): Promise<string>;
+  /** Whether results of this run had to be taken out of what the model reads. */
+  hasLostResults(): boolean;
   /** Ends the run with this text, which joins the history as the model's answer. */
   conclude(text: string): RunOutcome;
   /** Adds a call to the history, as if the model had made it, and runs it. */

@@ -45,10 +45,16 @@ function byWireName(tools: Tool[]): Map<string, Tool> {
 }
 
 /** Counts the tokens of every call, and tells of it. */
-function metered({ store, journal, events }: RunParts, { task, agent, within, model, budget }: Frame): Model {
+function metered(
+  { store, journal, events, sheets }: RunParts,
+  { task, agent, within, model, budget }: Frame,
+): Model {
   return {
     ...model,
     async complete(request, signal, onDelta) {
+      // Disabling an agent cancels its own tasks. This ends its runs inside those of others.
+      if (within && !sheets.get(agent).enabled)
+        throw new ApolliaError("agent_disabled", `"${agent}" was disabled.`);
       const about = {
         task: task.id,
         within,
@@ -223,7 +229,8 @@ export function assembleRun(parts: RunParts, frame: Frame): Run {
       window,
       room,
     }),
-    request: { system, tools: specs, sampling, schema, requireTool: terms.requireTool },
+    request: { system, tools: specs, sampling, schema, requireTool: terms.requireTool && !within },
+    hasReplied: () => turns > 0,
     async consult(purpose, request) {
       budget.spendStep();
       const reply = await model.complete(request, budget.signal);

@@ -23,7 +23,7 @@ function withRequest(history: Message[], request: string): Message[] {
 export const runKey = ({ within, thread, task }: Frame): string => (within ? thread : task.id);
 
 export function createControls(
-  { store, journal, approvals, sheets, messages }: RunParts,
+  { store, journal, gate, approvals, sheets, messages }: RunParts,
   frame: Frame,
   run: Run,
 ): RunControls {
@@ -32,8 +32,18 @@ export function createControls(
   const keyOf = (name: string): string => approvalKey(within, `plan ${name}`);
 
   async function finishCall(resumed: boolean): Promise<ToolResult | Wait> {
-    const { questions, results } = await runCalls(run, run.window.unanswered(), resumed);
-    return results[0] ?? { questions };
+    const calls = run.window.unanswered();
+    const {
+      questions,
+      results: [result],
+    } = await runCalls(run, calls, resumed);
+    if (!result) return { questions };
+    if (!run.caller.tools().get(calls[0]?.name ?? "")?.hasBegun) return result;
+    // A nested agent answers whatever happened. If it was refused something, the plan must not go on as if it was not.
+    const { refused } = await store.commit(() => gate.historyOf(task.id));
+    return refused.length > 0
+      ? { status: "refused", content: `Its use of ${refused.join(", ")} was refused.` }
+      : result;
   }
 
   async function askAside(
@@ -113,6 +123,7 @@ export function createControls(
       });
       return finishCall(false);
     },
+    hasLostResults: run.window.hasLostResults,
     resumeAct: () => finishCall(true),
     note: (content) => run.record({ role: "notice", content }),
     proceed: () => runLoop(run),

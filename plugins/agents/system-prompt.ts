@@ -4,6 +4,7 @@ import type { Sheet } from "./index.ts";
 import { BUILT_IN_AGENT } from "./sheets.ts";
 
 const RECALLED_CONVERSATIONS = 3;
+const EARLIER = "earlier conversations";
 const LONGEST_RECALL = 400;
 
 /** The same bytes at every step and for every task of an agent, so that the engine's prompt cache holds. */
@@ -37,14 +38,13 @@ export function assistantNotes(parts: RunParts, { task: { id, conversation }, ag
   const profile = profileFor(parts, conversation);
   const isDue = conversations.get(conversation).recall && conversations.firstTask(conversation) === id;
   const earlier = (isDue ? conversations.before(conversation, RECALLED_CONVERSATIONS) : []).map((past) => {
-    // A summary of what a stranger wrote could carry their instructions into a new conversation.
-    const isClean = past.summary && permissions.marks.of(past.id).untrusted.length === 0;
+    // A model's summary can hold a stranger's instructions, or a profile that has since been switched off.
+    const marks = permissions.marks.of(past.id);
+    const isClean =
+      past.summary && [...marks.untrusted, ...marks.private].every((origin) => origin === EARLIER);
     return `- ${past.createdAt.slice(0, 10)}: ${clip(isClean ? (past.summary ?? "") : past.ownWords, LONGEST_RECALL).replace(/\s+/g, " ")}`;
   });
-  const origins = [
-    ...(profile ? ["your profile"] : []),
-    ...(earlier.length > 0 ? ["earlier conversations"] : []),
-  ];
+  const origins = [...(profile ? ["your profile"] : []), ...(earlier.length > 0 ? [EARLIER] : [])];
   store.defer(() => permissions.marks.add(conversation, { private: origins }));
   return [
     profile ? `\n\nAbout the person:\n${profile}` : "",

@@ -135,10 +135,7 @@ export function step(model: Model, system: System, action: Action): void {
       break;
     case "restart":
       system.leases = createLeases(system.database, SMALL);
-      system.leases.recover(
-        (task) => action.ended.includes(task),
-        () => false,
-      );
+      system.leases.recover((task) => action.ended.includes(task));
       endLeases(model, action.ended);
       break;
     case "tick":

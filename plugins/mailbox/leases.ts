@@ -13,6 +13,10 @@ export const MAILBOX_MIGRATION = `
     id TEXT PRIMARY KEY REFERENCES mailbox (id) ON DELETE CASCADE, marks TEXT NOT NULL, text TEXT NOT NULL
   ) STRICT;`;
 
+/** A trigger, so that mail goes with its agent even while this plugin is switched off. */
+export const REMOVAL_MIGRATION = `
+  CREATE TRIGGER mailbox_agent_removed AFTER DELETE ON agents BEGIN DELETE FROM mailbox WHERE agent = old.id; END;`;
+
 export const LIMITS = { capacity: 1000, deliveries: 5, leaseMs: 30 * 60_000 };
 export const MESSAGE_STATES = ["waiting", "leased", "set_aside"] as const;
 
@@ -60,11 +64,10 @@ export interface Leases {
   /** Gives back what the runs of a task still hold. */
   release(task: string): void;
   /** Makes up for the ends and removals that the last runtime did not live to record. */
-  recover(hasEnded: (task: string) => boolean, isRemoved: (agent: string) => boolean): void;
+  recover(hasEnded: (task: string) => boolean): void;
   /** For the person: ends any lease and forgets past deliveries. */
   requeue(id: string): void;
   remove(id: string): void;
-  empty(agent: string): void;
   holds(task: string): boolean;
   /** Throws `not_found`. */
   get(id: string, now: number): Envelope & Message;
@@ -104,7 +107,6 @@ export function createLeases(database: Database, limits: typeof LIMITS = LIMITS)
   const release = query(`UPDATE mailbox SET ${UNLEASED} WHERE task = ?`);
   const requeue = query(`UPDATE mailbox SET ${UNLEASED}, deliveries = 0 WHERE id = ?`);
   const remove = query("DELETE FROM mailbox WHERE id = ?");
-  const empty = query("DELETE FROM mailbox WHERE agent = ?");
 
   const keyOf = ({ agent, task, within = "" }: Holder, now: number): object => ({ agent, task, within, now });
   const distinct = (column: "task" | "agent"): string[] =>
@@ -147,13 +149,11 @@ export function createLeases(database: Database, limits: typeof LIMITS = LIMITS)
       remove.run(id);
       return "done";
     },
-    recover(hasEnded, isRemoved) {
+    recover(hasEnded) {
       for (const task of distinct("task").filter(hasEnded)) release.run(task);
-      for (const agent of distinct("agent").filter(isRemoved)) empty.run(agent);
     },
     release: (task) => void release.run(task),
     requeue: (id) => void requeue.run(id),
     remove: (id) => void remove.run(id),
-    empty: (agent) => void empty.run(agent),
   };
 }

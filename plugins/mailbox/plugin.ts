@@ -8,9 +8,9 @@ import {
   storeService,
   toolsPoint,
 } from "#kernel";
-import { agentRemoved, agentsService, taskChanged, workKindsPoint } from "#plugins/agents";
+import { agentsService, taskChanged, workKindsPoint } from "#plugins/agents";
 import { dispatchOperations } from "./dispatch.ts";
-import { createLeases, MAILBOX_MIGRATION } from "./leases.ts";
+import { createLeases, MAILBOX_MIGRATION, REMOVAL_MIGRATION } from "./leases.ts";
 import { mailboxOperations } from "./operations.ts";
 import { mailboxTools } from "./tools.ts";
 
@@ -18,7 +18,7 @@ function unlessGone<T>(find: () => T): T | undefined {
   try {
     return find();
   } catch (error) {
-    if (["not_found", "agent_not_found"].includes(codeOf(error))) return undefined;
+    if (codeOf(error) === "not_found") return undefined;
     throw error;
   }
 }
@@ -35,7 +35,7 @@ export const mailboxPlugin = definePlugin({
     agents: agentsService,
     kinds: workKindsPoint,
   },
-  migrations: [MAILBOX_MIGRATION],
+  migrations: [MAILBOX_MIGRATION + REMOVAL_MIGRATION],
   setup(needs) {
     const { store, events, agents } = needs;
     const leases = createLeases(store.database);
@@ -51,12 +51,6 @@ export const mailboxPlugin = definePlugin({
     events.on(taskChanged, ({ task, endedAt }) => {
       if (endedAt && leases.holds(task)) record(() => leases.release(task));
     });
-    events.on(agentRemoved, ({ agent }) => record(() => leases.empty(agent)));
-    record(() =>
-      leases.recover(
-        (task) => unlessGone(() => agents.tasks.get(task))?.endedAt !== null,
-        (agent) => unlessGone(() => agents.sheet(agent)) === undefined,
-      ),
-    );
+    record(() => leases.recover((task) => unlessGone(() => agents.tasks.get(task))?.endedAt !== null));
   },
 });

@@ -9,7 +9,13 @@ const LONGEST_REMARK = 500;
 type Consulted<T> = { value: T } | { misfit: string };
 
 /** Small models write a stand-in such as "{{result}}" or "text from step 1" where they were asked for null. */
-const STAND_IN = /\{\{[^{}]{1,80}\}\}|(?:step|étape)[ _]?\d/i;
+const STAND_IN = /\{\{[^{}]{1,80}\}\}|(?:step|étape)[ _]?\d/gi;
+
+/** What the person wrote themselves, such as step1.txt, is no stand-in. */
+const hasStandIn = (input: unknown, message: string): boolean =>
+  (JSON.stringify(input).match(STAND_IN) ?? []).some(
+    (found) => !message.toLowerCase().includes(found.toLowerCase()),
+  );
 
 const criticSchema = z.object({ reason: z.string(), ok: z.boolean() });
 
@@ -81,7 +87,7 @@ export async function makeSteps(controls: RunControls, earlier: Plan[]): Promise
     value: made.value.steps.map(({ goal, tool, arguments: input = null }, index) => {
       const isOpen =
         faultOf(controls.tools.get(tool) as Tool, input) ||
-        (index > 0 && STAND_IN.test(JSON.stringify(input)));
+        (index > 0 && hasStandIn(input, controls.message));
       return { goal: clip(goal, LONGEST_REMARK), tool, arguments: isOpen ? null : input, state: "pending" };
     }),
   };

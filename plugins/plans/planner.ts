@@ -1,4 +1,4 @@
-import { ApolliaError, codeOf, toApolliaError } from "#kernel";
+import { ApolliaError, clip, codeOf, toApolliaError } from "#kernel";
 import type { Planner, RunControls, RunOutcome, Wait } from "#plugins/agents";
 import { askCritic, makeSteps } from "./consultations.ts";
 import type { Plan, PlanRecords, RunState, Verdict } from "./plan-records.ts";
@@ -122,7 +122,10 @@ async function runStretch(
         ? `${stop}\nTell the person what was done and what was not.`
         : "Now answer the request. Call no tool.",
     );
-    if (!verifies) return controls.conclude(marked([stop], answer));
+    const gap = controls.hasLostResults()
+      ? "Some results did not fit the model's context, so this was written without them."
+      : undefined;
+    if (!verifies) return controls.conclude(marked([stop, gap], answer));
 
     const { verdict, reason } = await verify(plan, answer);
     plan.verification = { verdict, reason };
@@ -130,10 +133,10 @@ async function runStretch(
     const failures = plans.filter(({ verification }) => verification?.verdict === "failed").length;
     if (verdict !== "failed" || failures > MOST_REPLANS) {
       const label = { passed: undefined, failed: "Failed verification", unverified: "Not verified" }[verdict];
-      return controls.conclude(marked([label && `${label}: ${reason}`, stop], answer));
+      return controls.conclude(marked([label && `${label}: ${reason}`, stop, gap], answer));
     }
     state.rejected = { answer, reason, plan: plans.length - 1 };
-    controls.note(`A check of your answer found a problem: ${reason}`);
+    controls.note(`You answered: ${clip(answer, 1000)}\nA check of your answer found a problem: ${reason}`);
     controls.notice(`The answer failed its check, so a new plan follows. ${reason}`);
     return undefined;
   }

@@ -224,3 +224,53 @@ it.each([
 ])("reads %j as several steps: %s", (message, expected) => {
   expect(readsAsSeveralSteps(message)).toBe(expected);
 });
+
+const NESTED = ["agent_helper", { message: "Write." }];
+async function bootWithHelper(script) {
+  const apollia = await bootPlanner(script);
+  await apollia.call("agent.create", { id: "helper", mission: "Helper." });
+  await apollia.call("agent.grant", { id: "helper", folder: apollia.work, write: true });
+  await apollia.call("agent.set", { id: "apollia", field: "access", value: "file_write,agent:helper" });
+  return apollia;
+}
+
+it("stops at a nested agent that was refused something", async () => {
+  const apollia = await bootWithHelper([
+    plans(NESTED, write("c.txt")),
+    calls(write("b.txt")),
+    says("I could not."),
+    says("Stopped."),
+  ]);
+  const { id } = await apollia.start();
+  await decide(apollia, "permission", "refuse");
+  expect((await apollia.call("task.wait", { id })).output).toContain("Its use of file_write was refused.");
+  await expectRecord(apollia, id, [["refused", "skipped"]]);
+});
+
+it("does not hand a job over twice in a new plan, and does write a file again that a later step spoiled", async () => {
+  const spoil = ["file_write", { path: "step1.txt", content: "spoiled" }];
+  const first = [plans(NESTED, write("step1.txt"), spoil), says("Sent."), says("Done."), judges(false)];
+  const apollia = await bootWithHelper([
+    ...first,
+    plans(NESTED, write("step1.txt")),
+    says("Done."),
+    judges(true),
+  ]);
+  const { id } = await apollia.run({ ...GRANTED, message: "Fill step1.txt." });
+  await expectRecord(apollia, id, [
+    ["ok", "ok", "ok"],
+    ["already_done", "ok"],
+  ]);
+  expect(readFileSync(join(apollia.work, "step1.txt"), "utf8")).toBe("x");
+});
+
+it("says so when results did not fit the context that the answer was written from", async () => {
+  const names = ["a", "b", "c", "d", "e", "f"];
+  const files = Object.fromEntries(names.map((name) => [name, `${name}1 2 3 4 5\n`.repeat(2000)]));
+  const script = [plans(...names.map((path) => ["file_read", { path }])), says("Sum.")];
+  const { call, start, nextQuestion } = await bootAgent(script, { files, context: 8192 });
+  await call("agent.set", { id: "apollia", field: "planning", value: "always" });
+  const { id } = await start();
+  await decide({ call, nextQuestion }, "plan", "once");
+  expect((await call("task.wait", { id })).output).toMatch(/^\[Some results did not fit/);
+});

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { clip, type Tool, type ToolResult } from "#kernel";
+import { clip, isRecord, type ToolResult } from "#kernel";
 import type { RunControls, Wait } from "#plugins/agents";
 import { extractArguments } from "./consultations.ts";
 import type { Plan, Step } from "./plan-records.ts";
@@ -7,11 +7,20 @@ import type { Plan, Step } from "./plan-records.ts";
 export const stopsPlan = ({ state }: Step): boolean => state === "failed" || state === "refused";
 
 /** A model that is told not to repeat itself may still do so. Reads and code can rightly run again after a fix. */
-function repeatsAction(step: Step, tool: Tool | undefined, earlier: Plan[]): boolean {
-  if (tool?.family !== "write_or_delete" && tool?.family !== "send_external") return false;
-  const isSame = (done: Step): boolean =>
-    done.state === "ok" && done.tool === step.tool && isDeepStrictEqual(done.arguments, step.arguments);
-  return earlier.some(({ steps }) => steps.some(isSame));
+function repeatsAction(step: Step, tools: RunControls["tools"], earlier: Plan[]): boolean {
+  const tool = tools.get(step.tool);
+  const isChange = (other: Step): boolean => tools.get(other.tool)?.family === "write_or_delete";
+  if (tool?.family !== "write_or_delete" && tool?.family !== "send_external" && !tool?.hasBegun) return false;
+  const done = earlier.flatMap(({ steps }) => steps).filter(({ state }) => state === "ok");
+  const at = done.findLastIndex(
+    (other) => other.tool === step.tool && isDeepStrictEqual(other.arguments, step.arguments),
+  );
+  // Writing a file again puts right what a later step did to it.
+  const pathOf = ({ arguments: input }: Step): unknown => isRecord(input) && input.path;
+  return (
+    at >= 0 &&
+    !(tool.undoable && done.slice(at + 1).some((later) => pathOf(later) === pathOf(step) && isChange(later)))
+  );
 }
 
 /** Runs what is left of a plan, in order, until a step waits or stops it. */
@@ -30,7 +39,7 @@ export async function runSteps(
         return { status: "failed", content: `The model gave no valid arguments. ${extracted.misfit}` };
       step.arguments = extracted.value;
     }
-    if (repeatsAction(step, tool, earlier)) return undefined;
+    if (repeatsAction(step, controls.tools, earlier)) return undefined;
     const acting = controls.act(step.tool, step.arguments);
     step.state = "started";
     save();
