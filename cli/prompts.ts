@@ -15,10 +15,10 @@ export async function askSecret(message: string): Promise<string> {
 }
 
 const KEYS: Partial<Record<Answer, string[]>> = {
-  once: ["y", "yes", "once"],
+  once: ["y", "yes", "once", "ok", "oui"],
   run: ["r", "run"],
   always: ["a", "always"],
-  refuse: ["n", "no", "refuse"],
+  refuse: ["n", "no", "refuse", "non"],
 };
 
 /**

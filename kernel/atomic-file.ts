@@ -23,7 +23,10 @@ export async function replaceFile(
 ): Promise<void> {
   const temporary = temporaryBeside(path, options.tag ?? randomBytes(6).toString("hex"));
   const previous = await unlessMissing(stat(path));
-  const file = await open(temporary, "wx", previous ? 0o600 : options.mode);
+  const file = await open(temporary, "wx", previous ? 0o600 : options.mode).catch((error: Error) => {
+    // The person knows nothing of the temporary file, and the fault is its folder's.
+    throw Object.assign(error, { message: error.message.replace(temporary, dirname(path)) });
+  });
   try {
     try {
       await file.writeFile(content as Uint8Array);

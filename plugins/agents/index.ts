@@ -122,6 +122,8 @@ export interface SourceKind {
 /** What many runs have in common. It goes before each one's message, where the engine's cache keeps it. */
 export interface Brief {
   instruction: string;
+  /** Follows the message, so it is evaluated for every run, and stays short. */
+  closing?: string;
   /** The task's output is then JSON that fits it. */
   schema?: z.ZodType;
   withoutTools: boolean;
@@ -145,6 +147,14 @@ export interface AttachmentReader {
   read(file: string, agent: string, signal: AbortSignal): AsyncIterable<string>;
 }
 
+/** What a plugin keeps for an agent, and deletes with it. */
+export interface Belongings {
+  /** A plural noun. */
+  readonly name: string;
+  count(agent: string): number;
+}
+
+export const belongingsPoint = defineExtensionPoint<Belongings>("agents' belongings");
 export const profilesPoint = defineExtensionPoint<ProfileSummary>("profile summaries");
 export const attachmentReadersPoint = defineExtensionPoint<AttachmentReader>("attachment readers");
 export const briefingsPoint = defineExtensionPoint<Briefing>("briefings");

@@ -26,6 +26,7 @@ import { folderOperations } from "./folder-operations.ts";
 import {
   agentsService,
   attachmentReadersPoint,
+  belongingsPoint,
   briefingsPoint,
   plannersPoint,
   profilesPoint,
@@ -61,11 +62,13 @@ export const agentsPlugin = definePlugin({
     workKinds: workKindsPoint,
     briefings: briefingsPoint,
     planners: plannersPoint,
+    belongings: belongingsPoint,
     profiles: profilesPoint,
     attachments: attachmentReadersPoint,
   },
   provides: { agents: agentsService },
   points: [
+    belongingsPoint,
     sourceKindsPoint,
     workKindsPoint,
     briefingsPoint,

@@ -185,7 +185,8 @@ export function assembleRun(parts: RunParts, frame: Frame): Run {
   replayHistory(parts, frame, (message, own) => {
     // Shrinking at the points where the live runs did gives the prompt that the engine has cached.
     if (message.role === "assistant") window.fit(room);
-    see(message, own);
+    const closing = message.role === "user" && brief?.closing;
+    see(closing ? { ...message, content: `${message.content}\n\n${closing}` } : message, own);
   });
 
   const aboutReply = ({ usage }: ModelReply): Record<string, unknown> => ({

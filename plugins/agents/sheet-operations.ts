@@ -1,6 +1,7 @@
 import * as z from "zod";
 import {
   ApolliaError,
+  confirmationField,
   defineOperation,
   type Events,
   type Extensions,
@@ -14,6 +15,7 @@ import {
 import type { Models } from "#plugins/models";
 import {
   agentRemoved,
+  type Belongings,
   type Sheet,
   type SheetFields,
   type SourceKind,
@@ -45,6 +47,7 @@ interface SheetOperationParts {
   tasks: TaskRunner;
   tools: Extensions<Tool>;
   sourceKinds: Extensions<SourceKind>;
+  belongings: Extensions<Belongings>;
   planners: Extensions<Planner>;
   models: Models;
   events: Events;
@@ -57,6 +60,7 @@ export function sheetOperations({
   models,
   sourceKinds,
   planners,
+  belongings,
   events,
 }: SheetOperationParts): Operation[] {
   async function setEnabled(id: string, enabled: boolean): Promise<Sheet> {
@@ -186,12 +190,17 @@ export function sheetOperations({
     defineOperation({
       name: "agent.remove",
       summary:
-        "Remove an agent with its rules, consents and memory. Its unfinished tasks are canceled, and its past ones stay.",
+        "Remove an agent with its rules, consents, notes and mail. Its unfinished tasks are canceled, and its past ones stay.",
       route: "DELETE /agents/{id}",
-      input: z.strictObject({ id: agentField }),
+      input: z.strictObject({ id: agentField, yes: confirmationField }),
       output: z.object({ id: z.string() }),
-      command: { arguments: ["id"], say: "Removed {id}, with its rules, consents and memory." },
-      async handler({ id }) {
+      command: { arguments: ["id"], say: "Removed {id}." },
+      async handler({ id, yes }) {
+        const lost = belongings
+          .list()
+          .flatMap(({ name, count }) => (count(id) > 0 ? `${name} (${count(id)})` : []));
+        if (lost.length > 0 && !yes && !sheets.get(id).builtIn)
+          throw new ApolliaError("confirmation_required", `This deletes for good its ${lost.join(" and ")}.`);
         if (!sheets.get(id).builtIn) await setEnabled(id, false);
         await sheets.remove(id);
         events.emit(agentRemoved, { agent: id });

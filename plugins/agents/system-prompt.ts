@@ -9,15 +9,11 @@ const LONGEST_RECALL = 400;
 
 /** The same bytes at every step and for every task of an agent, so that the engine's prompt cache holds. */
 export function systemPrompt({ mission, folders }: Sheet): string {
-  const [anchor, ...others] = folders;
+  // Without its full path, a small model makes one up.
+  const [anchor, ...others] = folders.map(({ path, write }) => (write ? path : `${path} (read only)`));
   if (!anchor) return mission;
-  const mode = ({ write }: typeof anchor): string => (write ? "" : " (read only)");
-  const more =
-    others.length > 0
-      ? ` You can also use, by full path: ${others.map((folder) => folder.path + mode(folder)).join(", ")}.`
-      : "";
-  // Shown the first folder's path, a small model builds full paths from it, and gets them wrong.
-  return `${mission}\n\nYou work in a folder${mode(anchor)}. Give paths relative to it, such as notes.txt.${more}`;
+  const more = others.length > 0 ? ` You can also use, by full path: ${others.join(", ")}.` : "";
+  return `${mission}\n\nYou work in the folder ${anchor}. Give paths relative to it, such as notes.txt.${more}`;
 }
 
 export function profileFor(

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { expect, it } from "vitest";
 import { answers, bootBatch, calls, echo, itemOf, linesOf, numbered, says } from "#testing";
 
-it("makes one constrained call for each row, with the row last, and writes a copy", async () => {
+it("makes one constrained call for each row, with the row and a short question last, and writes a copy", async () => {
   const { run, model, source, call, notices } = await bootBatch(echo, {
     "list.csv": `Our list\n\n${numbered(9)}`,
   });
@@ -31,7 +31,7 @@ it("makes one constrained call for each row, with the row last, and writes a cop
   ).toBe(1);
   expect(model.requests[0].tools).toBeUndefined();
   expect(model.requests[0].response_format.json_schema.schema.required).toEqual(["Echo"]);
-  expect(model.requests.map(itemOf)).toContain("Id: 1\nText: text 1");
+  expect(model.requests.map(({ messages }) => messages[1].content)).toContain("Id: 1\nText: text 1\n\nEcho?");
   expect(await call("task.list")).toEqual([]);
   expect(await call("task.list", { batch: batch.id })).toHaveLength(9);
 });

@@ -85,6 +85,17 @@ export function describeOutputs(outputs: Output[], evidence: boolean): string {
   return `Give:\n${lines.join("\n")}\nGive null for what you cannot tell.`;
 }
 
+const LONGEST_REMINDER = 80;
+
+/** A small model gives every item the same answer unless the question also follows the item. */
+export function askForOutputs(outputs: Output[]): string {
+  const questions = outputs.map(({ name, choices = [] }) => {
+    const list = `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}`;
+    return choices.length > 0 && list.length <= LONGEST_REMINDER ? `${name}: ${list}?` : `${name}?`;
+  });
+  return questions.join(" ");
+}
+
 const YES_NO: Record<string, boolean> = {
   yes: true,
   oui: true,

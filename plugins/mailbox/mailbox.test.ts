@@ -137,7 +137,8 @@ it("refuses the sender when full, and leaves no mail to a later agent of the sam
   await Promise.all(Array.from({ length: LIMITS.capacity }, () => mail.send("Hello.", "clerk")));
   await expect(mail.send("More.", "clerk")).rejects.toMatchObject({ code: "mailbox_full" });
   expect(await states(mail)).toHaveLength(LIMITS.capacity);
-  await mail.call("agent.remove", { id: "clerk" });
+  await expect(mail.call("agent.remove", { id: "clerk" })).rejects.toThrow("deletes for good its messages");
+  await mail.call("agent.remove", { id: "clerk", yes: true });
   await expect(mail.send("More.", "clerk")).rejects.toMatchObject({ code: "agent_not_found" });
   await mail.call("agent.create", { id: "clerk", mission: "Another" });
   expect(await states(mail)).toEqual([]);

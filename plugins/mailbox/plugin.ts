@@ -8,7 +8,7 @@ import {
   storeService,
   toolsPoint,
 } from "#kernel";
-import { agentsService, taskChanged, workKindsPoint } from "#plugins/agents";
+import { agentsService, belongingsPoint, taskChanged, workKindsPoint } from "#plugins/agents";
 import { dispatchOperations } from "./dispatch.ts";
 import { createLeases, MAILBOX_MIGRATION, REMOVAL_MIGRATION } from "./leases.ts";
 import { mailboxOperations } from "./operations.ts";
@@ -34,11 +34,13 @@ export const mailboxPlugin = definePlugin({
     operations: operationsPoint,
     agents: agentsService,
     kinds: workKindsPoint,
+    belongings: belongingsPoint,
   },
   migrations: [MAILBOX_MIGRATION + REMOVAL_MIGRATION],
   setup(needs) {
     const { store, events, agents } = needs;
     const leases = createLeases(store.database);
+    needs.belongings.add({ name: "messages", count: (agent) => leases.list(agent, Date.now()).length });
     needs.tools.add(...mailboxTools({ ...needs, leases }));
     needs.operations.add(...mailboxOperations({ ...needs, leases }), ...dispatchOperations(needs.kinds));
 

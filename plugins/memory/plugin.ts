@@ -6,7 +6,7 @@ import {
   storeService,
   toolsPoint,
 } from "#kernel";
-import { agentsService, profilesPoint, sourceKindsPoint } from "#plugins/agents";
+import { agentsService, belongingsPoint, profilesPoint, sourceKindsPoint } from "#plugins/agents";
 import { modelsService } from "#plugins/models";
 import { improveOperation } from "./improve.ts";
 import { noteOperations } from "./note-operations.ts";
@@ -31,6 +31,7 @@ export const memoryPlugin = definePlugin({
     agents: agentsService,
     sourceKinds: sourceKindsPoint,
     profiles: profilesPoint,
+    belongings: belongingsPoint,
   },
   migrations: [NOTES_MIGRATION + PROFILE_MIGRATION],
   setup(needs) {
@@ -44,6 +45,7 @@ export const memoryPlugin = definePlugin({
       needs.tools.add(...tools);
       needs.sourceKinds.add({ name, tools: tools.map((tool) => tool.name), list: () => [name] });
     }
+    needs.belongings.add({ name: "notes", count: (agent) => notes.count(agent, {}) });
     needs.profiles.add({
       name: "profile",
       read: () => describeProfile(profile.fields(), profile.facts(), SUMMARY_LENGTH) || undefined,

@@ -45,7 +45,7 @@ export const approvalOperations = (approvals: Approvals): Operation[] => [
     output: approvalSchema.extend({ answer: z.enum(ANSWERS) }),
     command: {
       arguments: ["id", "answer"],
-      say: "Answered {answer}. Follow the task with: apollia-os task wait {task}",
+      say: "Your answer is given. Follow the task with: apollia-os task wait {task}",
     },
     handler: async ({ id, answer, value }) => ({ ...(await approvals.answer(id, answer, value)), answer }),
   }),

@@ -5,7 +5,7 @@ import { tempFolder } from "./files.ts";
 import { says, scriptedModel } from "./scripted-model.ts";
 
 export const answers = (value) => says(JSON.stringify(value));
-export const itemOf = (request) => request.messages[1].content;
+export const itemOf = (request) => request.messages[1].content.replace(/\n\n[^\n]*\?$/, "");
 export const numbered = (count) =>
   `Id,Text\n${Array.from({ length: count }, (_, index) => `${index + 1},text ${index + 1}\n`).join("")}`;
 
