@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { access, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
@@ -18,6 +17,7 @@ import type { Confinement } from "./confinement.ts";
 import { type History, recordWrite } from "./history.ts";
 import { pathArgument } from "./read-tool.ts";
 import { failure, normaliseLineEnds, readTextFile } from "./text-files.ts";
+import { hashOf } from "./undo-copies.ts";
 
 /** Replaces the one place where `old` stands, whatever line ends the file uses, and keeps those line ends. */
 export function replaceOnce(text: string, old: string, replacement: string): string {
@@ -37,7 +37,7 @@ export function writeTools(confinement: Confinement, history: History, permissio
   /** A run that got to edit someone else's text is marked already, so its own last write is enough to go by. */
   function isOwnText(path: string, bytes: Buffer, { task }: ToolScope): boolean {
     const last = records.lastWrite(path);
-    return last?.task === task && last.after === hash("sha256", bytes);
+    return last?.task === task && last.after === hashOf(bytes);
   }
 
   async function save(
